@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.18)
+project(rigprof VERSION 0.1.0 DESCRIPTION "Tells why a job is slow on a Linux machine" LANGUAGES C)
+
+option(RIGPROF_SHARED_LIBS "Link every library dynamically, as packagers prefer" OFF)
+option(RIGPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RIGPROF_WERROR "Treat warnings as errors" OFF)
+option(RIGPROF_TESTS "Build the unit tests and the test workloads" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE RIGPROF_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -fstack-protector-strong -ffunction-sections -fdata-sections)
+if(RIGPROF_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RIGPROF_SANITIZE)
+  add_compile_definitions(RIGPROF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/libraries.cmake)
+
+# Everything but main(), so that tests link the code that ships.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(rigprof_core STATIC ${core_sources})
+target_include_directories(rigprof_core PUBLIC src)
+target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
+
+if(RIGPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

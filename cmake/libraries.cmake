@@ -1,0 +1,24 @@
+# Finds the libraries that rigprof links. They are static by default, so that the binary can be copied to a host
+# that has only glibc.
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+set(rigprof_libraries Threads::Threads m)
+
+function(rigprof_need name header package)
+  if(NOT RIGPROF_SHARED_LIBS)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+  endif()
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY NAMES ${ARGN})
+  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "${name} was not found. Install ${package}, or run scripts/build, which does.")
+  endif()
+  add_library(${name} UNKNOWN IMPORTED)
+  set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${${name}_LIBRARY}"
+                                           INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
+  set(rigprof_libraries ${name} ${rigprof_libraries} PARENT_SCOPE)
+endfunction()
+
+rigprof_need(msgpack msgpack.h libmsgpack-dev msgpackc msgpack-c)
+rigprof_need(zstd zstd.h libzstd-dev zstd)

@@ -1,0 +1,81 @@
+#include "base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arena.h"
+
+char *buf_reserve(struct buf *buf, size_t extra)
+{
+    size_t needed = buf->length + extra + 1;
+
+    if (!buf->data || needed > buf->capacity) {
+        buf->capacity = MAX(needed, 2 * buf->capacity + 64);
+        buf->data = must_realloc(buf->data, buf->capacity, 1);
+        buf->data[buf->length] = '\0';
+    }
+    return buf->data + buf->length;
+}
+
+void buf_commit(struct buf *buf, size_t written)
+{
+    buf->length += written;
+    buf->data[buf->length] = '\0';
+}
+
+void buf_add(struct buf *buf, const void *data, size_t length)
+{
+    char *end = buf_reserve(buf, length);
+
+    if (length)
+        memcpy(end, data, length);
+    buf_commit(buf, length);
+}
+
+void buf_add_text(struct buf *buf, const char *text)
+{
+    buf_add(buf, text, strlen(text));
+}
+
+void buf_printf(struct buf *buf, const char *fmt, ...)
+{
+    va_list ap;
+
+    va_start(ap, fmt);
+    int length = vsnprintf(NULL, 0, fmt, ap);
+    va_end(ap);
+    if (length < 0)
+        return;
+
+    va_start(ap, fmt);
+    vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, fmt, ap);
+    va_end(ap);
+    buf_commit(buf, (size_t)length);
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+void buf_drop_front(struct buf *buf, size_t length)
+{
+    if (!buf->data)
+        return;
+    length = MIN(length, buf->length);
+    buf->length -= length;
+    memmove(buf->data, buf->data + length, buf->length + 1);
+}
+
+void buf_clear(struct buf *buf)
+{
+    buf_drop_front(buf, buf->length);
+}
+
+void buf_release(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){ 0 };
+}

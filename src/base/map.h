@@ -1,0 +1,30 @@
+/* A hash map from 64-bit keys to pointers, which it does not own. */
+#pragma once
+
+#include "base/macros.h"
+
+struct map_slot {
+    uint64_t key;
+    void *value; /* NULL in a free slot */
+};
+
+struct map { /* all zero is empty */
+    struct map_slot *slots;
+    size_t count, capacity;
+};
+
+void *map_get(const struct map *map, uint64_t key);
+/* `value` must not be NULL. */
+void map_put(struct map *map, uint64_t key, void *value);
+/* Gives what was there, or NULL. */
+void *map_remove(struct map *map, uint64_t key);
+/* Visits values in no set order; start `cursor` at 0, and change no key meanwhile. NULL at the end. */
+void *map_next(const struct map *map, size_t *cursor);
+void map_release(struct map *map);
+/* Also calls free() on every value. */
+void map_release_values(struct map *map);
+
+/* A key for text. Two texts share one about once in 2^64 pairs, unless they were made to. */
+uint64_t hash_text(const char *text, uint64_t seed);
+/* Spreads the bits of a number; over a counter, it is a seeded random sequence. */
+uint64_t hash_u64(uint64_t value);

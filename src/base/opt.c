@@ -1,0 +1,75 @@
+#include "base/opt.h"
+
+#include <errno.h>
+
+const char *state_name(enum state state)
+{
+    switch (state) {
+    case NOT_COLLECTED:
+        return "not_collected";
+    case PRESENT:
+        return "present";
+    case UNSUPPORTED:
+        return "unsupported";
+    case DENIED:
+        return "denied";
+    case FAILED:
+        return "failed";
+    case RESET:
+        return "reset";
+    }
+    return "failed";
+}
+
+enum state state_from_errno(int code)
+{
+    if (code == ENOENT || code == EOPNOTSUPP || code == ENOSYS || code == ENODEV)
+        return UNSUPPORTED;
+    return code == EACCES || code == EPERM ? DENIED : FAILED;
+}
+
+const struct why *why_new(struct arena *arena, enum state state, const char *remedy, const char *fmt, ...)
+{
+    struct why *why = ARENA_NEW(arena, struct why);
+    va_list ap;
+
+    va_start(ap, fmt);
+    *why = (struct why){ .state = state, .reason = arena_vprintf(arena, fmt, ap), .remedy = remedy };
+    va_end(ap);
+    return why;
+}
+
+const struct why *why_from_err(struct arena *arena, const struct err *err)
+{
+    return why_new(arena, state_from_errno(err->code), err->hint, "%s", err->text);
+}
+
+const struct why *why_copy(struct arena *arena, const struct why *why)
+{
+    if (!why)
+        return NULL;
+    return why_new(arena, why->state, why->remedy ? arena_strdup(arena, why->remedy) : NULL, "%s",
+                   why->reason);
+}
+
+struct opt_f64 opt_scaled(struct opt_u64 value, double factor)
+{
+    return KNOWN(value) ? some_f64((double)value.value * factor) : ABSENT_LIKE(opt_f64, value);
+}
+
+struct opt_u64 counter_delta(struct opt_u64 before, struct opt_u64 after)
+{
+    if (!KNOWN(before))
+        return before;
+    if (!KNOWN(after))
+        return after;
+    return after.value < before.value ? (struct opt_u64){ .state = RESET }
+                                      : some_u64(after.value - before.value);
+}
+
+struct opt_f64 counter_rate(struct opt_u64 before, struct opt_u64 after, uint64_t elapsed_ns)
+{
+    if (elapsed_ns == 0)
+        return (struct opt_f64){ .state = FAILED };
+    return opt_scaled(counter_delta(before, after), 1e9 / (double)elapsed_ns);
+}

@@ -1,0 +1,184 @@
+#include "base/text.h"
+
+#include "base/buf.h"
+
+bool text_ends(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+
+    return length >= tail && text_is(text + length - tail, suffix);
+}
+
+void text_copy(char *to, size_t capacity, const char *from)
+{
+    size_t length = strnlen(from, capacity - 1);
+
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool texts_contain(struct texts list, const char *text)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (text_is(list.items[i], text))
+            return true;
+    return false;
+}
+
+struct texts texts_split(struct arena *arena, const char *text, char separator)
+{
+    static const char blanks[] = " \t\r\n";
+    LIST(const char *) list = { 0 };
+
+    while (*text) {
+        const char *end = strchrnul(text, separator), *next = end + (*end != '\0');
+
+        while (text < end && strchr(blanks, *text))
+            text++;
+        while (end > text && strchr(blanks, end[-1]))
+            end--;
+        if (end > text)
+            *LIST_PUSH(arena, &list) = arena_strndup(arena, text, (size_t)(end - text));
+        text = next;
+    }
+    return (struct texts){ .items = list.items, .count = list.count };
+}
+
+const char *texts_join(struct arena *arena, struct texts list, const char *separator)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    for (size_t i = 0; i < list.count; i++) {
+        buf_add_text(&out, i ? separator : "");
+        buf_add_text(&out, list.items[i]);
+    }
+    return arena_strdup(arena, buf_text(&out));
+}
+
+static void add_quoted(struct buf *out, const char *word, bool first)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=%@:,./";
+
+    if (*word && !word[strspn(word, plain)] && !(first && strchr(word, '='))) {
+        buf_add_text(out, word);
+        return;
+    }
+    buf_add_text(out, "'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_add_text(out, "'\\''");
+        else
+            buf_add(out, word, 1);
+    }
+    buf_add_text(out, "'");
+}
+
+const char *texts_shell_quote(struct arena *arena, struct texts words)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    for (size_t i = 0; i < words.count; i++) {
+        buf_add_text(&out, i ? " " : "");
+        add_quoted(&out, words.items[i], i == 0);
+    }
+    return arena_strdup(arena, buf_text(&out));
+}
+
+enum { LONGEST_COMPARED = 48 };
+
+/* Insertions, deletions, changes and swaps of neighbours, whatever the letter case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t rows = strnlen(a, LONGEST_COMPARED), columns = strnlen(b, LONGEST_COMPARED);
+    size_t cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = { 0 };
+
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = cost[i - 1][j - 1] + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
+
+            best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+const char *texts_nearest(struct texts candidates, const char *typed)
+{
+    size_t length = strlen(typed), best = length / 3 + 2;
+    const char *nearest = NULL;
+
+    for (size_t i = 0; i < candidates.count; i++) {
+        const char *candidate = candidates.items[i];
+        size_t distance = length >= 3 && text_starts(candidate, typed) ? 1 : edit_distance(typed, candidate);
+
+        if (distance < best && distance < length) {
+            best = distance;
+            nearest = candidate;
+        }
+    }
+    return nearest;
+}
+
+uint32_t utf8_next(const char **text)
+{
+    static const uint32_t smallest[] = { 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)(*text)++;
+
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return UTF8_INVALID;
+
+    size_t extra = bytes[0] < 0xe0 ? 1 : bytes[0] < 0xf0 ? 2 : 3;
+    uint32_t code = bytes[0] & (0x3fU >> extra);
+
+    for (size_t i = 1; i <= extra; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return UTF8_INVALID;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    if (code < smallest[extra] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return UTF8_INVALID;
+    *text += extra;
+    return code;
+}
+
+bool char_is_unsafe(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+const char *text_printable(struct arena *arena, const char *text)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    while (*text) {
+        const char *start = text;
+        uint32_t code = utf8_next(&text);
+
+        if (code == '\n' || code == '\t')
+            buf_add_text(&out, code == '\n' ? "\\n" : "\\t");
+        else if (code == UTF8_INVALID || (code < 0x80 && char_is_unsafe(code)))
+            buf_printf(&out, "\\x%02x", (unsigned char)*start);
+        else if (char_is_unsafe(code))
+            buf_printf(&out, "\\u%04x", code);
+        else
+            buf_add(&out, start, (size_t)(text - start));
+    }
+    return arena_strdup(arena, buf_text(&out));
+}

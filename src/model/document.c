@@ -1,0 +1,137 @@
+#include "model/document.h"
+
+#include <math.h>
+
+struct section *report_add(struct report *report, struct section section)
+{
+    struct section *copy = arena_copy(report->arena, &section, sizeof section);
+
+    *LIST_PUSH(report->arena, &report->sections) = copy;
+    return copy;
+}
+
+struct section *report_add_table(struct report *report, const char *key, const char *title,
+                                 const struct schema *schema, const void *rows, size_t count)
+{
+    return report_add(report, (struct section){ .key = key,
+                                                .title = title,
+                                                .kind = SECTION_TABLE,
+                                                .schema = schema,
+                                                .rows = { .items = rows, .count = count } });
+}
+
+struct section *report_add_facts(struct report *report, const char *key, const char *title,
+                                 const struct schema *schema, const void *row)
+{
+    struct section *section = report_add_table(report, key, title, schema, row, row != NULL);
+
+    section->kind = SECTION_FACTS;
+    return section;
+}
+
+struct section *report_find(const struct report *report, const char *key)
+{
+    for (size_t i = 0; i < report->sections.count; i++)
+        if (text_is(report->sections.items[i]->key, key))
+            return report->sections.items[i];
+    return NULL;
+}
+
+struct finding *report_add_finding(struct report *report, const char *id, enum severity severity,
+                                   const char *summary, ...)
+{
+    struct finding *finding = ARENA_NEW(report->arena, struct finding);
+    va_list ap;
+
+    va_start(ap, summary);
+    *finding = (struct finding){ .id = id,
+                                 .severity = severity,
+                                 .summary = arena_vprintf(report->arena, summary, ap) };
+    va_end(ap);
+    *LIST_PUSH(report->arena, &report->findings) = finding;
+    return finding;
+}
+
+static int urgency(const struct finding *finding)
+{
+    return finding->verdict ? SEVERITY_CRITICAL + 1 : (int)finding->severity;
+}
+
+void report_sort_findings(struct report *report)
+{
+    struct finding **findings = report->findings.items;
+
+    for (size_t i = 1; i < report->findings.count; i++) { /* by insertion, which is stable */
+        struct finding *moved = findings[i];
+        size_t at = i;
+
+        for (; at > 0 && urgency(findings[at - 1]) < urgency(moved); at--)
+            findings[at] = findings[at - 1];
+        findings[at] = moved;
+    }
+}
+
+static void add_evidence(struct report *report, struct finding *finding, const char *key, const char *label,
+                         enum unit unit, struct value value)
+{
+    *LIST_PUSH(report->arena, &finding->evidence) =
+        (struct evidence){ .key = key, .label = label, .unit = unit, .value = value };
+}
+
+void evidence_number(struct report *report, struct finding *finding, const char *key, const char *label,
+                     enum unit unit, double value)
+{
+    add_evidence(
+        report, finding, key, label, unit,
+        (struct value){ .type = VALUE_F64, .state = isfinite(value) ? PRESENT : FAILED, .f64 = value });
+}
+
+void evidence_count(struct report *report, struct finding *finding, const char *key, const char *label,
+                    enum unit unit, uint64_t value)
+{
+    add_evidence(report, finding, key, label, unit,
+                 (struct value){ .type = VALUE_U64, .state = PRESENT, .u64 = value });
+}
+
+void evidence_text(struct report *report, struct finding *finding, const char *key, const char *label,
+                   const char *text)
+{
+    add_evidence(
+        report, finding, key, label, UNIT_NONE,
+        (struct value){ .type = VALUE_TEXT, .state = PRESENT, .text = arena_strdup(report->arena, text) });
+}
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {
+        [SEVERITY_INFO] = "info", [SEVERITY_WARNING] = "warning", [SEVERITY_CRITICAL] = "critical"
+    };
+
+    return names[severity];
+}
+
+struct row_cursor rows_open(const struct section *section)
+{
+    bool iterated = section->rows.open && !section->missing;
+
+    return (struct row_cursor){ .section = section,
+                                .state = iterated ? section->rows.open(section->rows.self) : NULL };
+}
+
+const void *rows_next(struct row_cursor *cursor)
+{
+    const struct section *section = cursor->section;
+
+    if (cursor->state)
+        return section->rows.next(cursor->state);
+    if (section->missing || cursor->index >= section->rows.count)
+        return NULL;
+    return (const char *)section->rows.items + cursor->index++ * section->schema->row_size;
+}
+
+void rows_close(struct row_cursor *cursor)
+{
+    if (cursor->state)
+        cursor->section->rows.close(cursor->state);
+    cursor->state = NULL;
+}

@@ -1,0 +1,123 @@
+/* The document: what analyses make of records, and all that renderers see. It holds a report per host, and a
+ * report holds findings and sections. A renderer knows these nodes, not commands. */
+#pragma once
+
+#include "model/field.h"
+
+enum severity { SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_CRITICAL };
+
+struct evidence {
+    const char *key, *label;
+    enum unit unit;
+    struct value value;
+};
+
+struct finding {
+    const char *id;
+    enum severity severity;
+    bool verdict;        /* the answer to the command's question, which leads every output */
+    const char *summary; /* a sentence or two that stand alone, with the figures in them */
+    const char *advice;  /* or NULL */
+    LIST(struct evidence) evidence;
+};
+
+/* A table's rows: an array, or an iterator when `open` is set. */
+struct rows {
+    const void *items;
+    size_t count; /* of the array */
+
+    void *(*open)(const void *self);
+    const void *(*next)(void *cursor); /* NULL at the end; a row lasts until the next call */
+    void (*close)(void *cursor);
+    const void *self;
+};
+
+enum { CHART_MOST_KEYS = 8 };
+
+/* Lines drawn from a series. Its keys share one unit. */
+struct chart {
+    const char *title;
+    const char *keys[CHART_MOST_KEYS];
+    bool stacked;
+};
+
+enum section_kind {
+    SECTION_FACTS,  /* one row; a JSON object */
+    SECTION_TABLE,  /* a JSON array */
+    SECTION_SERIES, /* a table in the order of `x_key`, which pages draw rather than list */
+};
+
+struct section {
+    const char *key; /* the JSON key, which has one shape in every command */
+    const char *title;
+    const char *note; /* how to read it, or NULL */
+    enum section_kind kind;
+    const struct schema *schema;
+    struct rows rows;
+    const struct why *missing; /* when set there are no rows, and the whole section is null */
+
+    bool data_only;      /* repeats a finding for scripts: in JSON and CSV, but not for people */
+    size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
+
+    const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */
+    const struct chart *charts;
+    size_t chart_count;
+};
+
+struct report {
+    struct arena *arena; /* owns all of this, and what analyses add */
+    const char *host, *command;
+    const char *subject; /* what was measured, such as the job's command line; or NULL */
+    const char *version; /* of the rigprof that collected */
+    uint64_t wall_clock_ns;
+    bool simulated;
+    const char *error; /* a host that failed has this, and nothing below */
+
+    const char *main_table; /* key of the section that a CSV holds unless another is asked for */
+    LIST(struct finding *) findings;
+    LIST(struct section *) sections;
+};
+
+struct document {
+    struct report **reports;
+    size_t count;
+    bool name_hosts; /* a CSV gains the column `host` */
+};
+
+/* Each copies the description but not the rows, and gives the copy for further settings. */
+struct section *report_add(struct report *report, struct section section);
+struct section *report_add_facts(struct report *report, const char *key, const char *title,
+                                 const struct schema *schema, const void *row);
+struct section *report_add_table(struct report *report, const char *key, const char *title,
+                                 const struct schema *schema, const void *rows, size_t count);
+/* NULL when there is none. */
+struct section *report_find(const struct report *report, const char *key);
+
+PRINTF(4, 5)
+struct finding *report_add_finding(struct report *report, const char *id, enum severity severity,
+                                   const char *summary, ...);
+/* The verdict first, then by severity; otherwise as added. */
+void report_sort_findings(struct report *report);
+
+void evidence_number(struct report *report, struct finding *finding, const char *key, const char *label,
+                     enum unit unit, double value);
+void evidence_count(struct report *report, struct finding *finding, const char *key, const char *label,
+                    enum unit unit, uint64_t value);
+void evidence_text(struct report *report, struct finding *finding, const char *key, const char *label,
+                   const char *text);
+
+const char *severity_name(enum severity severity);
+
+/* AUTO_ROWS struct row_cursor cursor = rows_open(section);
+ * for (const void *row; (row = rows_next(&cursor));) */
+struct row_cursor {
+    const struct section *section;
+    void *state;
+    size_t index;
+};
+
+struct row_cursor rows_open(const struct section *section);
+const void *rows_next(struct row_cursor *cursor);
+void rows_close(struct row_cursor *cursor);
+
+#define AUTO_ROWS CLEANUP(rows_close)

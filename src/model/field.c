@@ -1,0 +1,181 @@
+#include "model/field.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Every opt_* struct is a state, a reason, then the value at the same place. */
+#define OPT_VALUE_OFFSET offsetof(struct opt_u64, value)
+_Static_assert(offsetof(struct opt_bool, value) == OPT_VALUE_OFFSET &&
+                   offsetof(struct opt_text, value) == OPT_VALUE_OFFSET,
+               "optional values share one layout");
+
+static const size_t value_sizes[] = {
+    [VALUE_U64] = sizeof(uint64_t), [VALUE_I64] = sizeof(int64_t), [VALUE_F64] = sizeof(double),
+    [VALUE_BOOL] = sizeof(bool),    [VALUE_TEXT] = sizeof(char *), [VALUE_TEXTS] = sizeof(struct texts),
+};
+
+/* Spelled out per size, since a memcpy of variable length is a call, and this runs for every cell. */
+static void copy_payload(void *to, const void *from, enum value_type type)
+{
+    if (value_sizes[type] == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else
+        memcpy(to, from, value_sizes[type]);
+}
+
+struct value field_get(const struct field *field, const void *row)
+{
+    const char *member = (const char *)row + field->offset;
+    struct value value = { .type = field->type, .state = PRESENT };
+
+    if (field->optional) {
+        memcpy(&value.state, member, sizeof value.state);
+        if (value.state != PRESENT) {
+            memcpy(&value.why, member + offsetof(struct opt_u64, why), sizeof(const struct why *));
+            return value;
+        }
+        member += OPT_VALUE_OFFSET;
+    }
+    copy_payload(&value.texts, member, field->type);
+    if (value.type == VALUE_TEXT && !value.text)
+        value.state = NOT_COLLECTED;
+    if (value.type == VALUE_F64 && !isfinite(value.f64))
+        value.state = FAILED;
+    return value;
+}
+
+void field_set(const struct field *field, void *row, struct value value)
+{
+    char *member = (char *)row + field->offset;
+
+    if (field->optional) {
+        struct opt_u64 head = { .state = value.state, .why = value.why };
+
+        memcpy(member, &head, sizeof head);
+        member += OPT_VALUE_OFFSET;
+    }
+    if (value.state == PRESENT)
+        copy_payload(member, &value.texts, field->type);
+}
+
+const struct field *schema_find(const struct schema *schema, const char *key)
+{
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (text_is(schema->fields[i].key, key))
+            return &schema->fields[i];
+    return NULL;
+}
+
+static struct texts texts_copy(struct texts list, struct arena *arena)
+{
+    const char **items = arena_alloc(arena, list.count, sizeof *items);
+
+    for (size_t i = 0; i < list.count; i++)
+        items[i] = arena_strdup(arena, list.items[i]);
+    return (struct texts){ .items = items, .count = list.count };
+}
+
+void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena)
+{
+    void *copy = arena_copy(arena, row, schema->row_size);
+
+    for (size_t i = 0; i < schema->field_count; i++) {
+        struct value value = field_get(&schema->fields[i], row);
+
+        if (!KNOWN(value))
+            value.why = why_copy(arena, value.why);
+        else if (value.type == VALUE_TEXT)
+            value.text = arena_strdup(arena, value.text);
+        else if (value.type == VALUE_TEXTS)
+            value.texts = texts_copy(value.texts, arena);
+        field_set(&schema->fields[i], copy, value);
+    }
+    return copy;
+}
+
+bool value_is_number(struct value value)
+{
+    return value.type == VALUE_U64 || value.type == VALUE_I64 || value.type == VALUE_F64;
+}
+
+double value_as_f64(struct value value)
+{
+    if (value.type == VALUE_U64)
+        return (double)value.u64;
+    return value.type == VALUE_I64 ? (double)value.i64 : value.f64;
+}
+
+static struct number_text followed_by(struct number_text number, const char *symbol)
+{
+    size_t length = strlen(number.text);
+
+    text_copy(number.text + length, sizeof number.text - length, symbol);
+    return number;
+}
+
+static struct number_text plain_digits(struct value value)
+{
+    struct number_text out;
+
+    if (value.type == VALUE_F64)
+        return exact_f64(value.f64);
+    if (value.type == VALUE_U64)
+        snprintf(out.text, sizeof out.text, "%" PRIu64, value.u64);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64, value.i64);
+    return out;
+}
+
+struct number_text value_human(struct value value, enum unit unit)
+{
+    double number = value_as_f64(value);
+
+    switch (unit) {
+    case UNIT_NONE:
+        return value.type == VALUE_U64 ? human_count(value.u64) : human_number(number);
+    case UNIT_ID:
+        break;
+    case UNIT_BYTES:
+        return human_bytes(number);
+    case UNIT_MEBIBYTES:
+        return human_bytes(number * (double)MIB);
+    case UNIT_SECONDS:
+        return human_seconds(number);
+    case UNIT_NANOSECONDS:
+        return human_seconds(number / 1e9);
+    case UNIT_PERCENT:
+        return human_percent(number);
+    case UNIT_PER_S:
+        return followed_by(human_number(number), "/s");
+    case UNIT_BYTES_PER_S:
+        return followed_by(human_bytes(number), "/s");
+    case UNIT_HERTZ:
+        return human_si(number, "Hz");
+    case UNIT_WATTS:
+        return followed_by(human_number(number), " W");
+    case UNIT_CELSIUS:
+        return followed_by(human_number(number), " C");
+    }
+    return plain_digits(value);
+}
+
+const char *unit_suffix(enum unit unit)
+{
+    static const char *const suffixes[] = {
+        [UNIT_NONE] = "",
+        [UNIT_ID] = "",
+        [UNIT_BYTES] = "_bytes",
+        [UNIT_MEBIBYTES] = "_mb",
+        [UNIT_SECONDS] = "_s",
+        [UNIT_NANOSECONDS] = "_ns",
+        [UNIT_PERCENT] = "_percent",
+        [UNIT_PER_S] = "_per_s",
+        [UNIT_BYTES_PER_S] = "_bytes_per_s",
+        [UNIT_HERTZ] = "_hz",
+        [UNIT_WATTS] = "_watts",
+        [UNIT_CELSIUS] = "_celsius",
+    };
+
+    return suffixes[unit];
+}

@@ -1,0 +1,100 @@
+/* Field tables. One table per row type drives the recording and every output, so a new metric is a struct
+ * member, a row here and the line that reads it. */
+#pragma once
+
+#include "base/number.h"
+#include "base/opt.h"
+#include "base/text.h"
+
+enum value_type { VALUE_U64, VALUE_I64, VALUE_F64, VALUE_BOOL, VALUE_TEXT, VALUE_TEXTS };
+
+/* How a number is shown to people. A key ends in its unit's suffix, where there is one. */
+enum unit {
+    UNIT_NONE,        /* a count or a ratio */
+    UNIT_ID,          /* a number that names something: digits are not grouped, and it is never summed */
+    UNIT_BYTES,       /* _bytes */
+    UNIT_MEBIBYTES,   /* _mb, only where k4Bench has it */
+    UNIT_SECONDS,     /* _s */
+    UNIT_NANOSECONDS, /* _ns, only in records */
+    UNIT_PERCENT,     /* _percent */
+    UNIT_PER_S,       /* _per_s */
+    UNIT_BYTES_PER_S, /* _bytes_per_s */
+    UNIT_HERTZ,       /* _hz */
+    UNIT_WATTS,       /* _watts */
+    UNIT_CELSIUS,     /* _celsius */
+};
+
+struct field {
+    const char *key;   /* [a-z][a-z0-9_]*, public for ever: JSON, CSV and recordings */
+    const char *label; /* for people, free to change; records that are never shown have none */
+    const char *help;  /* one sentence, where key and label do not say it all */
+    enum unit unit;
+    bool counter; /* only ever grows, as opposed to a gauge */
+    bool detail;  /* left out of the short text summary */
+
+    /* Set by FIELD_AT. A member that is not optional is in every row, so one added after a release must be.
+     */
+    enum value_type type;
+    bool optional;
+    size_t offset;
+};
+
+/* clang-format off */
+#define FIELD_AT(row, member)                                                    \
+    .offset = offsetof(struct row, member),                                      \
+    .type = _Generic(((struct row *)0)->member,                                  \
+        uint64_t: VALUE_U64, struct opt_u64: VALUE_U64,                          \
+        int64_t: VALUE_I64, struct opt_i64: VALUE_I64,                           \
+        double: VALUE_F64, struct opt_f64: VALUE_F64,                            \
+        bool: VALUE_BOOL, struct opt_bool: VALUE_BOOL,                           \
+        const char *: VALUE_TEXT, struct opt_text: VALUE_TEXT,                   \
+        struct texts: VALUE_TEXTS),                                              \
+    .optional = _Generic(((struct row *)0)->member,                              \
+        uint64_t: false, int64_t: false, double: false, bool: false,             \
+        const char *: false, struct texts: false, default: true)
+
+/* The usual row: the key is the member's name. */
+#define FIELD(row, member) .key = #member, FIELD_AT(row, member)
+
+/* Describes `struct row` from the table `row_fields`. */
+#define SCHEMA(row) { .name = #row, .fields = row##_fields, .field_count = COUNT(row##_fields), .row_size = sizeof(struct row) }
+/* clang-format on */
+
+struct schema {
+    const char *name; /* for a record type, public for ever */
+    const struct field *fields;
+    size_t field_count, row_size;
+};
+
+/* One cell of any type. */
+struct value {
+    enum value_type type;
+    enum state state;
+    const struct why *why;
+    union {
+        uint64_t u64;
+        int64_t i64;
+        double f64;
+        bool flag;
+        const char *text; /* never NULL when present */
+        struct texts texts;
+    };
+};
+
+/* A NULL text or a number that is not finite comes out as missing. */
+struct value field_get(const struct field *field, const void *row);
+/* `value` has the field's type, and is present unless the field is optional. Text is not copied. */
+void field_set(const struct field *field, void *row, struct value value);
+
+/* NULL when there is none. */
+const struct field *schema_find(const struct schema *schema, const char *key);
+/* A copy that shares nothing with `row`. */
+void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena);
+
+bool value_is_number(struct value value);
+/* These two take a number that is present. */
+double value_as_f64(struct value value);
+struct number_text value_human(struct value value, enum unit unit);
+
+/* What a key in this unit ends in; "" for none. */
+const char *unit_suffix(enum unit unit);

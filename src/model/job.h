@@ -1,0 +1,31 @@
+/* Records of a launched job's start and end. */
+#pragma once
+
+#include "model/record.h"
+
+/* Stamped as the job is let go to exec. */
+struct job_start {
+    uint64_t pid;
+};
+extern const struct schema job_start_schema;
+
+/* What wait4 said. */
+struct job_end {
+    uint64_t wall_ns;
+    uint64_t returncode;   /* the exit code, or 128 + signal */
+    struct opt_u64 signal; /* the one that ended it */
+    bool timed_out;
+    uint64_t user_ns, system_ns, peak_rss_bytes;
+    uint64_t minor_faults, major_faults, voluntary_switches, involuntary_switches;
+
+    /* The same for descendants that lost their parent and ended before the job did. */
+    uint64_t orphan_user_ns, orphan_system_ns;
+    uint64_t orphan_minor_faults, orphan_major_faults, orphan_voluntary_switches;
+};
+extern const struct schema job_end_schema;
+
+/* The file or folder named by --artifact, after the run. */
+struct artifact {
+    struct opt_u64 size_bytes;
+};
+extern const struct schema artifact_schema;

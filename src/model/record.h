@@ -1,0 +1,77 @@
+/* Records: the typed, stamped rows that flow from sources to recordings and analyses, and the few that frame
+ * every stream. A record type `x` is `struct x` and `x_schema`, listed in record_types.c. */
+#pragma once
+
+#include "model/field.h"
+
+/* A record and all that it points to last only for the call that it is passed to; see schema_copy_row(). */
+struct record {
+    const struct schema *schema;
+    uint64_t time_ns; /* CLOCK_MONOTONIC on the measured machine */
+    const void *row;
+};
+
+/* The row, if the record is of that type; else NULL. */
+#define RECORD_AS(record, type) \
+    ((record)->schema == &type##_schema ? (const struct type *)(record)->row : NULL)
+
+/* Where records go. */
+struct sink {
+    void (*put)(void *self, const struct record *record);
+    void *self;
+};
+
+#define SINK_PUT(sink, type, at_ns, data)                               \
+    (sink).put((sink).self, &(struct record){ .schema = &type##_schema, \
+                                              .time_ns = (at_ns),       \
+                                              .row = (const struct type *){ data } })
+
+/* Earlier records, to be read again by a table too long for memory. Any number of cursors may be open. */
+struct replay {
+    void *(*open)(void *self);
+    /* NULL at the end. The record lasts until the next call. */
+    const struct record *(*next)(void *cursor);
+    void (*close)(void *cursor);
+    void *self;
+};
+
+/* Every record type that this build knows. */
+struct schemas {
+    const struct schema *const *items;
+    size_t count;
+};
+
+struct schemas record_types(void);
+/* NULL for a type that this build does not know. */
+const struct schema *record_type_find(const char *name);
+
+/* The first record of a stream. Its stamp is time zero, and the moment of `wall_clock_ns`. */
+struct opening {
+    const char *host;
+    struct opt_text boot_id;
+    uint64_t wall_clock_ns;
+    const char *version;
+    bool simulated;
+};
+extern const struct schema opening_schema;
+
+/* The last record: what collecting cost. */
+struct closing {
+    uint64_t cpu_ns;
+    struct opt_u64 peak_rss_bytes;
+};
+extern const struct schema closing_schema;
+
+/* Collection could not go on. */
+struct failure {
+    const char *kind; /* one of the FAILURE_ names */
+    const char *message;
+    struct opt_text remedy;
+};
+extern const struct schema failure_schema;
+
+#define FAILURE_INTERNAL       "internal"
+#define FAILURE_USAGE          "usage"
+#define FAILURE_UNMEASURABLE   "unmeasurable"
+#define FAILURE_NOT_FOUND      "not_found"
+#define FAILURE_NOT_EXECUTABLE "not_executable"

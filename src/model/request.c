@@ -1,0 +1,30 @@
+#include "model/request.h"
+
+static const struct field request_fields[] = {
+    { FIELD(request, command) },
+    { FIELD(request, command_line) },
+    { FIELD(request, sources) },
+    { FIELD(request, interval_ns), .unit = UNIT_NANOSECONDS },
+    { FIELD(request, job) },
+    { FIELD(request, timeout_ns), .unit = UNIT_NANOSECONDS },
+    { FIELD(request, job_stdout_to_stderr) },
+    { FIELD(request, label) },
+    { FIELD(request, events) },
+    { FIELD(request, event_json) },
+    { FIELD(request, instrumentation) },
+    { FIELD(request, artifact) },
+};
+const struct schema request_schema = SCHEMA(request);
+
+static const struct field signal_message_fields[] = {
+    { FIELD(signal_message, number), .unit = UNIT_ID },
+    { FIELD(signal_message, sender_pid), .unit = UNIT_ID },
+};
+const struct schema signal_message_schema = SCHEMA(signal_message);
+
+const char *request_label(const struct request *request)
+{
+    if (KNOWN(request->label))
+        return request->label.value;
+    return request->job.count ? path_base(request->job.items[0]) : request->command;
+}

@@ -1,0 +1,31 @@
+/* What goes in to a target. These are records too, so one codec carries both directions of a channel. */
+#pragma once
+
+#include "model/record.h"
+
+/* What to collect. The target repeats it as the stream's second record, so a recording says what was asked.
+ */
+struct request {
+    const char *command;
+    struct texts command_line; /* rigprof's own */
+    struct texts sources;
+    struct opt_u64 interval_ns;
+
+    struct texts job; /* empty when none is launched */
+    struct opt_u64 timeout_ns;
+    struct opt_bool job_stdout_to_stderr;
+    struct opt_text label;
+    struct opt_u64 events;
+    struct opt_text event_json, instrumentation, artifact;
+};
+extern const struct schema request_schema;
+
+/* A signal that reached rigprof. A job gets it unless it already has; without a job, collection ends. */
+struct signal_message {
+    uint64_t number;
+    struct opt_u64 sender_pid; /* 0 for the terminal; missing when it was sent on another machine */
+};
+extern const struct schema signal_message_schema;
+
+/* --label, else the job's base name. */
+const char *request_label(const struct request *request);

@@ -1,0 +1,25 @@
+/* Reads the format of docs/recording-format.md from a file or a stream, trusting no byte of it. */
+#pragma once
+
+#include "model/record.h"
+
+/* What a recording lacks. */
+struct loss {
+    bool cut_short; /* it has no end mark */
+    uint64_t damaged_bytes, lost_frames, bad_rows;
+};
+
+struct reader;
+
+struct reader *reader_new(void);
+void reader_free(struct reader *reader);
+
+/* Takes the next bytes of a stream, in pieces of any size, and passes on each record of a known type that
+ * they complete. False when this is no recording, or one of a later format version. */
+MUST_USE bool reader_feed(struct reader *reader, const void *bytes, size_t length, struct sink sink,
+                          struct err *err);
+/* At the end of input: passes on what can still be saved, and says what could not. */
+struct loss reader_finish(struct reader *reader, struct sink sink);
+
+/* All of the above for a descriptor, read to its end. */
+MUST_USE bool recording_read(int fd, struct sink sink, struct loss *loss, struct err *err);

@@ -1,0 +1,17 @@
+/* Keeps records in an unlinked, capped recording, so that long tables can read them again without holding
+ * them. */
+#pragma once
+
+#include "model/record.h"
+
+struct spool;
+
+/* No file is made until the records outgrow a block, and none is ever visible. */
+struct spool *spool_new(uint64_t most_bytes);
+void spool_put(struct spool *spool, const struct record *record);
+/* Ends writing. False when records were left out, for the cap or a full disk; the earlier ones can still be
+ * read. */
+MUST_USE bool spool_finish(struct spool *spool, struct err *err);
+/* May be taken at any time, and opened once the spool is finished. */
+struct replay spool_replay(struct spool *spool);
+void spool_free(struct spool *spool);

@@ -1,0 +1,30 @@
+/* Renderers: a file per format, each turning a document into bytes. They ignore write errors, which the
+ * caller checks once. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/document.h"
+
+struct render_options {
+    const char *table; /* csv: the section to write, or NULL for the report's main one */
+    bool color;        /* txt */
+    size_t width;      /* txt: columns to fill; 0 for 80 */
+    bool summary;      /* txt: only what matters most, on one 80x24 screen per host */
+};
+
+struct format {
+    const char *name;      /* for --format */
+    const char *extension; /* with its dot */
+    bool (*render)(FILE *out, const struct document *document, const struct render_options *options,
+                   struct err *err);
+};
+
+struct formats {
+    const struct format *const *items;
+    size_t count;
+};
+
+struct formats render_formats(void);
+/* NULL when there is none. */
+const struct format *format_find(const char *name);

@@ -1,0 +1,43 @@
+/* A source reads the machine and emits records: raw counters, not rates, and nothing formatted. Every call is
+ * made on the collector's event loop; what can block for long goes to a worker. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/root.h"
+#include "model/request.h"
+
+/* The launched job, as sources see it. */
+struct job {
+    /* Added to by `prepare`: "NAME=value". */
+    LIST(const char *) environment;
+
+    /* Known from `attach` on. */
+    int pid;
+    int launcher_pid;    /* its parent, which also adopts its orphans */
+    uint64_t started_ns; /* known from the first `drain` */
+    uint64_t ended_ns;   /* 0 while it runs */
+};
+
+struct source_env {
+    const struct request *request;
+    struct root root;
+    struct loop *loop;
+    struct arena *arena; /* lasts until after `close` */
+    struct sink sink;
+    struct job *job; /* NULL when none is launched */
+};
+
+/* Only `name` and `prepare` are required. */
+struct source {
+    const char *name;
+    /* Gives the instance. NULL ends the whole command before any job starts, so a source that merely cannot
+     * read something succeeds, and says so in its records. `env` outlives the instance. */
+    void *(*prepare)(const struct source_env *env, struct err *err);
+    /* The job exists, and is held just before exec. */
+    void (*attach)(void *self);
+    /* Emits what is new, and gives the time of the next call or NEVER. It is first called as collection
+     * starts. The `last` call comes when it ends, and a job is then still a zombie. */
+    uint64_t (*drain)(void *self, uint64_t now_ns, bool last);
+    /* Emits totals if `collected`, and lets go of everything. By then a job has been reaped. */
+    void (*close)(void *self, bool collected);
+};

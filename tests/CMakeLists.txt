@@ -1,0 +1,18 @@
+# Each unit/*_test.c is a program; the other files there are shared by all of them.
+find_library(cmocka_LIBRARY cmocka REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_support EXCLUDE REGEX "_test\\.c$")
+
+add_library(unit_support STATIC ${unit_support})
+target_link_libraries(unit_support PUBLIC rigprof_core ${cmocka_LIBRARY})
+
+add_custom_target(unit_tests)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} unit_support)
+  add_dependencies(unit_tests ${name})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
