@@ -12,6 +12,8 @@ struct loss {
 struct reader;
 
 struct reader *reader_new(void);
+/* One that knows only these types, rather than those of record_types(). The list must outlive it. */
+struct reader *reader_new_for(struct schemas types);
 void reader_free(struct reader *reader);
 
 /* Takes the next bytes of a stream, in pieces of any size, and passes on each record of a known type that
@@ -20,6 +22,11 @@ MUST_USE bool reader_feed(struct reader *reader, const void *bytes, size_t lengt
                           struct err *err);
 /* At the end of input: passes on what can still be saved, and says what could not. */
 struct loss reader_finish(struct reader *reader, struct sink sink);
+
+/* reader_feed() in two halves, for callers that pull. Add bytes only once reader_next() has given NULL; a
+ * record lasts until the next call of either. */
+MUST_USE bool reader_add(struct reader *reader, const void *bytes, size_t length, struct err *err);
+const struct record *reader_next(struct reader *reader);
 
 /* All of the above for a descriptor, read to its end. */
 MUST_USE bool recording_read(int fd, struct sink sink, struct loss *loss, struct err *err);

@@ -7,8 +7,7 @@ struct writer;
 
 /* The descriptor stays the caller's. */
 struct writer *writer_new(int fd);
-/* Buffers, and writes when a block is full. After a failure nothing more is written; flush and finish tell.
- */
+/* Buffers, and writes when a block is full. A failure stops all writing; flush and finish report it. */
 void writer_put(struct writer *writer, const struct record *record);
 MUST_USE bool writer_flush(struct writer *writer, struct err *err);
 /* Flushes and marks the end, by which a reader knows that nothing was cut off. */

@@ -1,0 +1,23 @@
+/* Turns records into the bytes of a recording, and does no I/O: the writer and the spool decide where the
+ * bytes go. Once its buffers have grown to a block, it allocates nothing. */
+#pragma once
+
+#include "base/buf.h"
+#include "model/record.h"
+
+/* Rows are gathered up to this size. Larger blocks compress little better, and damage costs a whole one. */
+#define BLOCK_BYTES (64 * KIB)
+
+struct encoder;
+
+/* Whole frames are added to `out`, from which the caller takes them at will. */
+struct encoder *encoder_new(struct buf *out);
+/* True when that filled a block, which is a good time to take from `out`. */
+bool encoder_put(struct encoder *encoder, const struct record *record);
+/* Closes the current block, so that `out` has every record. */
+void encoder_flush(struct encoder *encoder);
+/* Flushes, and adds the end mark. */
+void encoder_finish(struct encoder *encoder);
+/* The record types that it has seen. Valid until the next put. */
+struct schemas encoder_types(const struct encoder *encoder);
+void encoder_free(struct encoder *encoder);

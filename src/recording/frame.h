@@ -1,0 +1,42 @@
+/* The outer layer of a recording: the signature, and the checksummed frames that follow it. It knows nothing
+ * of what payloads mean. docs/recording-format.md has the layout. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/err.h"
+
+enum { FORMAT_VERSION = 1, SIGNATURE_BYTES = 12, FRAME_HEADER_BYTES = 26 };
+
+/* Before compression or after. Linux allows 6 MiB of arguments, and a request holds them twice. */
+#define LARGEST_PAYLOAD_BYTES (16 * MIB)
+
+/* Stored in recordings: append only, never renumber. */
+enum frame_type { FRAME_SCHEMAS = 1, FRAME_ROWS = 2, FRAME_END = 3 };
+enum frame_flag { FRAME_ZSTD = 1 };
+
+struct frame {
+    uint8_t type, flags;
+    uint32_t stream, sequence;
+    const void *payload;
+    size_t length;
+};
+
+void signature_write(struct buf *out);
+void frame_write(struct buf *out, const struct frame *frame);
+
+/* Finds the intact frames in a stream of bytes. */
+struct frame_scanner { /* all zero is one that has seen nothing */
+    struct buf input;
+    size_t used;          /* of `input` */
+    uint64_t position;    /* in the stream, of the first unused byte */
+    uint64_t vain_bytes;  /* checksummed for frames that proved damaged */
+    uint64_t stray_bytes; /* passed over so far */
+    bool ended;           /* set by the caller once no more bytes will come */
+};
+
+/* False when the stream is no recording, or one of a later version. */
+MUST_USE bool frame_scanner_add(struct frame_scanner *scanner, const void *bytes, size_t length,
+                                struct err *err);
+/* False when more bytes are needed. The payload lasts until more are added. */
+MUST_USE bool frame_scanner_next(struct frame_scanner *scanner, struct frame *frame);
+void frame_scanner_release(struct frame_scanner *scanner);
