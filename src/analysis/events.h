@@ -1,0 +1,7 @@
+/* What a job's event file shows: how long events take, which were slowest, and whether memory grows with
+ * each. Gives the sections job_events, slowest_events and job_event_activity. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const struct analysis events_analysis;
