@@ -10,7 +10,7 @@ static const struct schema *const types[] = {
     &request_schema, &signal_message_schema,
     &job_start_schema, &job_end_schema, &artifact_schema,
 
-    &event_file_schema,
+    &event_file_schema, &job_event_schema,
     /* clang-format on */
 };
 

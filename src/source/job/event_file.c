@@ -1,0 +1,165 @@
+#include "source/job/event_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "source/job/event_json.h"
+
+#define LARGEST_FILE_BYTES (64 * MIB)
+
+static const char *const how_to_write_one =
+    "Have the job write $RIGPROF_EVENT_JSON, with <rigprof/events.h> or the Python module rigprof_events.";
+
+struct event_source {
+    const struct source_env *env;
+    const char *path;
+    const char *own_folder;     /* made for the file, unless the user named one */
+    const struct why *no_place; /* when the job could be given no path */
+    struct stat before;         /* of what was at the path before the job; all zero for nothing */
+};
+
+/* File times advance in ticks, or in whole seconds on some file systems. Were the job to rewrite a file
+ * within the tick of its last change, it would look untouched. */
+static void outwait_timestamp(struct timespec changed)
+{
+    uint64_t tick_ns = (changed.tv_nsec ? 0 : NS_PER_S) + NS_PER_TICK;
+    uint64_t left_ns = excess_u64(timespec_ns(changed) + tick_ns, clock_read_ns(CLOCK_REALTIME));
+    struct timespec wait = ns_timespec(MIN(left_ns, tick_ns));
+
+    if (left_ns)
+        nanosleep(&wait, NULL);
+}
+
+static bool use_named_path(struct event_source *source, const char *path, struct err *err)
+{
+    source->path = path;
+    if (path[0] != '/') { /* the job may change its folder */
+        char *folder = getcwd(NULL, 0);
+
+        if (!folder)
+            return err_set(err, errno, "%s: the current folder has no path: %m", path);
+        source->path = arena_printf(source->env->arena, "%s/%s", text_is(folder, "/") ? "" : folder, path);
+        free(folder);
+    }
+    if (stat(source->path, &source->before) == 0)
+        outwait_timestamp(source->before.st_ctim);
+    return true;
+}
+
+/* A folder rather than a file, so that the job can write beside the path and rename. */
+static bool use_scratch_path(struct event_source *source, struct err *err)
+{
+    const char *scratch = scratch_folder();
+
+    source->path = scratch;
+    source->own_folder = mkdtemp(arena_printf(source->env->arena, "%s/rigprof-XXXXXX", scratch));
+    if (!source->own_folder) {
+        err_format(err, errno, "no folder for the event file could be made in %s: %m", scratch);
+        return err_hint(err, "Set TMPDIR, or name a file with --event-json.");
+    }
+    source->path = arena_printf(source->env->arena, "%s/events.json", source->own_folder);
+    return true;
+}
+
+static void *event_file_prepare(const struct source_env *env, struct err *err)
+{
+    static const char *const variables[] = { "RIGPROF_EVENT_JSON", "K4BENCH_EVENT_JSON" };
+    struct event_source *source = ARENA_NEW(env->arena, struct event_source);
+    struct opt_text named = env->request->event_json;
+
+    source->env = env;
+    if (!env->job)
+        return source;
+    if (!(KNOWN(named) ? use_named_path(source, named.value, err) : use_scratch_path(source, err)))
+        source->no_place = why_from_err(env->arena, err);
+    for (size_t i = 0; !source->no_place && i < COUNT(variables); i++)
+        *LIST_PUSH(env->arena, &env->job->environment) =
+            arena_printf(env->arena, "%s=%s", variables[i], source->path);
+    return source;
+}
+
+static bool is_untouched(const struct stat *before, const struct stat *after)
+{
+    return before->st_dev == after->st_dev && before->st_ino == after->st_ino &&
+           before->st_size == after->st_size && timespec_ns(before->st_ctim) == timespec_ns(after->st_ctim);
+}
+
+/* The code is ENOENT for no file, ESTALE for one that the job did not write, and EFBIG for a large one. */
+static bool read_file(const struct event_source *source, struct err *err)
+{
+    struct stat after;
+
+    if (stat(source->path, &after) != 0)
+        return err_set(err, errno, "%m");
+    if (!S_ISREG(after.st_mode))
+        return err_set(err, EINVAL, "not a regular file");
+    if (is_untouched(&source->before, &after))
+        return err_set(err, ESTALE, "left from before: the job did not write it");
+
+    /* What the job left running could still put a FIFO there. */
+    AUTO_FD int fd = open(source->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (fd < 0 || fstat(fd, &after) != 0)
+        return err_set(err, errno, "%m");
+    if ((uint64_t)after.st_size > LARGEST_FILE_BYTES)
+        return err_set(err, EFBIG, "%s bytes is above the limit of %d MiB",
+                       human_count((uint64_t)after.st_size).text, (int)(LARGEST_FILE_BYTES / MIB));
+    if (after.st_size == 0)
+        return err_set(err, ENODATA, "empty");
+    return event_json_read(fd, (uint64_t)after.st_size, source->path, source->env->sink, err);
+}
+
+static const struct why *explain(const struct event_source *source, const struct err *err)
+{
+    struct arena *arena = source->env->arena;
+
+    if (err->code == ENOENT)
+        return why_new(arena, NOT_COLLECTED, how_to_write_one, "the job wrote no event file");
+    return why_new(arena, err->code == ESTALE ? NOT_COLLECTED : state_from_errno(err->code), NULL, "%s: %s",
+                   source->path, err->text);
+}
+
+static void emit(const struct event_source *source)
+{
+    struct err err = { 0 };
+
+    if (!source->no_place && read_file(source, &err))
+        return;
+
+    const struct why *why = source->no_place ? source->no_place : explain(source, &err);
+    struct event_file file = { .path = source->path,
+                               .events = MISSING(opt_u64, why),
+                               .peak_vmem_mb = MISSING(opt_f64, why),
+                               .too_large = err.code == EFBIG };
+
+    SINK_PUT(source->env->sink, event_file, clock_now_ns(), &file);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+static void event_file_close(void *self, bool collected)
+{
+    const struct event_source *source = self;
+
+    if (collected && source->env->job)
+        emit(source);
+    if (source->own_folder && rmdir(source->own_folder) != 0)
+        nftw(source->own_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+const struct source event_file_source = {
+    .name = "event_file",
+    .prepare = event_file_prepare,
+    .close = event_file_close,
+};
