@@ -7,6 +7,7 @@
 
 #define COUNT(a)       (sizeof(a) / sizeof((a)[0]))
 #define MUST_USE       __attribute__((warn_unused_result))
+#define UNUSED         __attribute__((unused))
 #define PRINTF(f, a)   __attribute__((format(printf, f, a)))
 #define CLEANUP(close) __attribute__((cleanup(close)))
 

@@ -1,0 +1,94 @@
+#include "base/width.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <wchar.h>
+
+/* Loaded once, by the first character beyond ASCII. The process's own locale stays "C". */
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+    utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static size_t char_width(uint32_t code)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const uint32_t first_wide = 0x1100;
+    int width = -1;
+
+    if (code < 0x80)
+        return 1;
+    pthread_once(&once, load_utf8_locale);
+    if (utf8_locale) {
+        locale_t before = uselocale(utf8_locale);
+
+        width = wcwidth((wchar_t)code);
+        uselocale(before);
+    }
+    if (width >= 0)
+        return (size_t)width;
+    return code < first_wide ? 1 : 2; /* too wide a guess leaves a gap; too narrow a one breaks the line */
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+
+    while (*text)
+        width += char_width(utf8_next(&text));
+    return width;
+}
+
+/* The end of the longest start of `text` that fits. */
+static const char *fitting_end(const char *text, size_t width)
+{
+    for (size_t used = 0; *text;) {
+        const char *next = text;
+
+        used += char_width(utf8_next(&next));
+        if (used > width)
+            break;
+        text = next;
+    }
+    return text;
+}
+
+const char *text_clip(struct arena *arena, const char *text, size_t width)
+{
+    if (!*fitting_end(text, width))
+        return text;
+
+    size_t dots = MIN(width, 3);
+
+    return arena_printf(arena, "%.*s%.*s", (int)(fitting_end(text, width - dots) - text), text, (int)dots,
+                        "...");
+}
+
+static const char *line_end(const char *text, size_t width)
+{
+    const char *end = fitting_end(text, width);
+
+    if (!*end)
+        return end;
+    for (const char *space = end; space > text; space--)
+        if (*space == ' ' && space[-1] != ' ')
+            return space;
+    if (end == text)
+        utf8_next(&end);
+    return end;
+}
+
+struct texts text_wrap(struct arena *arena, const char *text, size_t width)
+{
+    LIST(const char *) lines = { 0 };
+
+    do {
+        const char *end = line_end(text, width);
+
+        *LIST_PUSH(arena, &lines) = arena_strndup(arena, text, (size_t)(end - text));
+        text = end + strspn(end, " ");
+    } while (*text);
+    return (struct texts){ .items = lines.items, .count = lines.count };
+}

@@ -1,0 +1,11 @@
+/* How many terminal columns text takes, and fitting it into fewer. The text has been through
+ * text_printable(). */
+#pragma once
+
+#include "base/text.h"
+
+size_t text_width(const char *text);
+/* The text, or its start and "..." when it is wider than `width`. */
+const char *text_clip(struct arena *arena, const char *text, size_t width);
+/* At least one line. Breaks at spaces, and inside a word only when that is wider than a line. */
+struct texts text_wrap(struct arena *arena, const char *text, size_t width);
