@@ -1,0 +1,48 @@
+/* CSV: one section, with the rows of every host under one header. */
+#include <errno.h>
+
+#include "render/formats.h"
+#include "render/sheet.h"
+
+static const struct report *first_success(const struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++)
+        if (!document->reports[i]->error)
+            return document->reports[i];
+    return NULL;
+}
+
+static const char *section_keys(struct arena *arena, const struct report *report)
+{
+    const char **keys = arena_alloc(arena, report->sections.count, sizeof *keys);
+
+    for (size_t i = 0; i < report->sections.count; i++)
+        keys[i] = report->sections.items[i]->key;
+    return texts_join(arena, (struct texts){ .items = keys, .count = report->sections.count }, ", ");
+}
+
+static bool render_csv(FILE *out, const struct document *document, const struct render_options *options,
+                       struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct report *report = first_success(document);
+
+    if (!report)
+        return true;
+
+    const char *key = options->table ? options->table : report->main_table;
+    const struct section *section = key ? sheet_find(document, key) : NULL;
+
+    if (section) {
+        struct sheet sheet = sheet_plain(&arena, section->schema, document);
+
+        sheet_put_header(out, &sheet);
+        sheet_put_rows(out, &sheet, document, key);
+    } else if (options->table && !report_find(report, key)) {
+        return err_set(err, EINVAL, "--table: there is no section '%s'; choose from %s", key,
+                       section_keys(&arena, report));
+    }
+    return true;
+}
+
+const struct format csv_format = { .name = "csv", .extension = ".csv", .render = render_csv };

@@ -1,0 +1,6 @@
+/* The formats that render.c lists. */
+#pragma once
+
+#include "render/render.h"
+
+extern const struct format txt_format, md_format, json_format, csv_format;

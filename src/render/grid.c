@@ -1,0 +1,197 @@
+#include "render/grid.h"
+
+#include "base/buf.h"
+#include "render/gaps.h"
+#include "render/wording.h"
+
+struct builder {
+    struct arena *arena;
+    const struct section *section;
+    struct grid_limits limits;
+    struct grid grid;
+    struct gaps gaps;
+    size_t rows_left_out;
+};
+
+static void add_column(struct builder *b, const struct field *field)
+{
+    *LIST_PUSH(b->arena, &b->grid.columns) =
+        (struct grid_column){ .label = word_label(b->arena, field),
+                              .field = field,
+                              .numeric = value_is_number((struct value){ .type = field->type }) };
+}
+
+/* Whether to show a field, given the section's first row, which may be NULL. */
+static bool admit_field(struct builder *b, const struct field *field, const void *row)
+{
+    bool uncollected =
+        b->section->kind == SECTION_FACTS && row && field_get(field, row).state == NOT_COLLECTED;
+    bool left_out = b->limits.brief && (field->detail || uncollected);
+
+    b->grid.partial |= left_out;
+    return !left_out;
+}
+
+/* NULL once the grid is full. */
+static struct grid_cell *add_row(struct builder *b)
+{
+    if (b->grid.rows.count == b->limits.rows) {
+        b->rows_left_out++;
+        return NULL;
+    }
+    return *LIST_PUSH(b->arena, &b->grid.rows) =
+               arena_alloc(b->arena, b->grid.columns.count, sizeof(struct grid_cell));
+}
+
+static struct grid_cell cell_of(struct arena *arena, struct value value, enum unit unit)
+{
+    return (struct grid_cell){ .text = word_value(arena, value, unit),
+                               .missing = !KNOWN(value),
+                               .number = KNOWN(value) && value_is_number(value) ? value_as_f64(value) : 0 };
+}
+
+static void list_rows(struct builder *b)
+{
+    const struct schema *schema = b->section->schema;
+    AUTO_ROWS struct row_cursor cursor = rows_open(b->section);
+    const void *row = rows_next(&cursor);
+
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (admit_field(b, &schema->fields[i], row))
+            add_column(b, &schema->fields[i]);
+
+    for (; row && b->grid.columns.count; row = rows_next(&cursor)) {
+        struct grid_cell *cells = add_row(b);
+
+        for (size_t i = 0; cells && i < b->grid.columns.count; i++) {
+            const struct field *field = b->grid.columns.items[i].field;
+            struct value value = field_get(field, row);
+
+            gaps_note(&b->gaps, field, value);
+            cells[i] = cell_of(b->arena, value, field->unit);
+        }
+    }
+}
+
+struct spread {
+    const struct field *field;
+    uint64_t samples;
+    double least, greatest;
+    long double sum;
+};
+
+static const struct field spread_columns[] = {
+    { .label = "Series", .type = VALUE_TEXT }, { .label = "Min", .type = VALUE_F64 },
+    { .label = "Mean", .type = VALUE_F64 },    { .label = "Max", .type = VALUE_F64 },
+    { .label = "Samples", .type = VALUE_U64 },
+};
+
+static void spread_add(struct spread *spread, double number)
+{
+    spread->least = spread->samples ? MIN(spread->least, number) : number;
+    spread->greatest = spread->samples ? MAX(spread->greatest, number) : number;
+    spread->sum += number;
+    spread->samples++;
+}
+
+static void add_spread_row(struct builder *b, const struct spread *spread)
+{
+    double figures[] = { spread->least, (double)(spread->sum / MAX(spread->samples, 1)), spread->greatest };
+    struct grid_cell *cells = add_row(b);
+
+    if (!cells)
+        return;
+    *cells++ = (struct grid_cell){ .text = word_label(b->arena, spread->field) };
+    for (size_t i = 0; i < COUNT(figures); i++) {
+        struct value value = { .type = VALUE_F64,
+                               .state = spread->samples ? PRESENT : FAILED,
+                               .f64 = figures[i] };
+
+        *cells++ = cell_of(b->arena, value, spread->field->unit);
+    }
+    *cells = cell_of(b->arena, (struct value){ .type = VALUE_U64, .state = PRESENT, .u64 = spread->samples },
+                     UNIT_NONE);
+}
+
+static bool is_measurement(const struct section *section, const struct field *field)
+{
+    return value_is_number((struct value){ .type = field->type }) && field->unit != UNIT_ID &&
+           !(section->x_key && text_is(field->key, section->x_key));
+}
+
+static void summarise_series(struct builder *b)
+{
+    const struct schema *schema = b->section->schema;
+    AUTO_ROWS struct row_cursor cursor = rows_open(b->section);
+    LIST(struct spread) spreads = { 0 };
+    bool empty = true;
+
+    for (size_t i = 0; i < COUNT(spread_columns); i++)
+        add_column(b, &spread_columns[i]);
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (is_measurement(b->section, &schema->fields[i]) && admit_field(b, &schema->fields[i], NULL))
+            LIST_PUSH(b->arena, &spreads)->field = &schema->fields[i];
+
+    for (const void *row; (row = rows_next(&cursor)); empty = false) {
+        for (size_t i = 0; i < spreads.count; i++) {
+            struct value value = field_get(spreads.items[i].field, row);
+
+            gaps_note(&b->gaps, spreads.items[i].field, value);
+            if (KNOWN(value))
+                spread_add(&spreads.items[i], value_as_f64(value));
+        }
+    }
+    for (size_t i = 0; !empty && i < spreads.count; i++)
+        add_spread_row(b, &spreads.items[i]);
+}
+
+static void add_note(struct builder *b, const char *note)
+{
+    *LIST_PUSH(b->arena, &b->grid.notes) = note;
+}
+
+/* One sentence for each reason, naming all the columns that it explains. */
+static void explain_gaps(struct builder *b)
+{
+    const struct gap *gaps = b->gaps.list.items;
+    size_t count = b->gaps.list.count;
+    bool *explained = arena_alloc(b->arena, count, sizeof *explained);
+
+    for (size_t first = 0; first < count; first++) {
+        AUTO_BUF struct buf labels = { 0 };
+
+        if (explained[first])
+            continue;
+        for (size_t i = first; i < count; i++) {
+            if (!why_equal(gaps[i].why, gaps[first].why))
+                continue;
+            buf_printf(&labels, "%s%s", i == first ? "" : ", ", word_label(b->arena, gaps[i].field));
+            explained[i] = true;
+        }
+        add_note(b, word_missing(b->arena, buf_text(&labels), gaps[first].why));
+    }
+}
+
+struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits)
+{
+    struct builder b = { .arena = arena, .section = section, .limits = limits, .gaps = { .arena = arena } };
+
+    if (section->missing) {
+        add_note(&b, word_missing(arena, NULL, *section->missing));
+        return b.grid;
+    }
+    if (section->kind == SECTION_SERIES)
+        summarise_series(&b);
+    else
+        list_rows(&b);
+
+    b.grid.partial |= b.rows_left_out > 0;
+    if (b.rows_left_out && !limits.brief)
+        add_note(&b, arena_printf(arena, "These are the first %s of %s rows; JSON and CSV hold them all.",
+                                  human_count(limits.rows).text,
+                                  human_count(limits.rows + b.rows_left_out).text));
+    if (b.grid.rows.count == 0 && !limits.brief)
+        add_note(&b, "None.");
+    explain_gaps(&b);
+    return b.grid;
+}

@@ -1,0 +1,31 @@
+/* A section as people read it: labelled columns of printable cells, and notes on what is missing or left out.
+ * Facts are one row. A series becomes a row per column, with its least, mean and greatest value. */
+#pragma once
+
+#include "model/document.h"
+
+struct grid_column {
+    const char *label;
+    const struct field *field;
+    bool numeric;
+};
+
+struct grid_cell {
+    const char *text;
+    bool missing;
+    double number; /* in a numeric column */
+};
+
+struct grid {
+    LIST(struct grid_column) columns;
+    LIST(struct grid_cell *) rows;
+    LIST(const char *) notes; /* sentences */
+    bool partial;             /* the section holds more than this */
+};
+
+struct grid_limits {
+    size_t rows;
+    bool brief; /* no details, no facts that were not collected, and no note on rows left out */
+};
+
+struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits);

@@ -1,0 +1,229 @@
+#include "render/history.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/csv.h"
+#include "base/fd.h"
+#include "render/sheet.h"
+
+enum { LOCK_PATIENCE_S = 30 };
+
+/* The file, open and locked against other appenders. */
+struct history {
+    const char *path;
+    FILE *file;
+    off_t size;
+    bool provisional; /* made here and still empty, so that it goes again on closing */
+};
+
+static bool lock_by(int fd, uint64_t deadline_ns, struct err *err)
+{
+    const struct timespec pause = ns_timespec(2 * NS_PER_MS);
+
+    while (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK && errno != EINTR)
+            return err_set(err, errno, "cannot lock it: %m");
+        if (clock_now_ns() > deadline_ns)
+            return err_set(err, EBUSY, "another program has kept it locked for %d s", LOCK_PATIENCE_S);
+        nanosleep(&pause, NULL);
+    }
+    return true;
+}
+
+static bool history_open(struct history *history, struct err *err)
+{
+    uint64_t deadline_ns = clock_now_ns() + LOCK_PATIENCE_S * NS_PER_S;
+
+    for (;;) {
+        struct stat opened, named;
+        bool existed = stat(history->path, &named) == 0;
+
+        if (existed && !S_ISREG(named.st_mode))
+            return S_ISDIR(named.st_mode) ? err_set(err, EISDIR, "%m")
+                                          : err_set(err, EINVAL, "not a regular file");
+
+        AUTO_FD int fd = open(history->path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+
+        if (fd < 0)
+            return err_set(err, errno, "%m");
+        if (!lock_by(fd, deadline_ns, err))
+            return false;
+        if (fstat(fd, &opened) != 0)
+            return err_set(err, errno, "%m");
+        /* Whoever had the lock may have removed or replaced the file, and rows in the old one would be lost.
+         */
+        if (stat(history->path, &named) != 0 || named.st_dev != opened.st_dev ||
+            named.st_ino != opened.st_ino) {
+            if (clock_now_ns() > deadline_ns)
+                return err_set(err, EBUSY, "another program keeps replacing it");
+            continue;
+        }
+        history->size = opened.st_size;
+        history->provisional = !existed && opened.st_size == 0;
+        history->file = fdopen(fd, "r");
+        if (!history->file)
+            return err_set(err, errno, "%m");
+        fd = -1;
+        return true;
+    }
+}
+
+static void history_close(struct history *history)
+{
+    if (history->provisional) {
+        char *target = realpath(history->path, NULL); /* a link to it was there before, and stays */
+
+        if (target)
+            unlink(target);
+        free(target);
+    }
+    if (history->file)
+        fclose(history->file);
+}
+
+/* Puts the sheet's columns in the header's order. The header's other columns get empty cells. */
+static bool follow_header(struct arena *arena, const struct csv_reader *reader, struct sheet *sheet,
+                          struct err *err)
+{
+    const char **keys = arena_alloc(arena, reader->header.count, sizeof *keys);
+    AUTO_BUF struct buf absent = { 0 };
+
+    for (size_t i = 0; i < reader->header.count; i++) {
+        const char *cell = reader->header.items[i];
+
+        keys[i] = csv_names(cell, HOST_COLUMN)        ? HOST_COLUMN
+                  : csv_names(cell, SIMULATED_COLUMN) ? SIMULATED_COLUMN
+                                                      : "";
+        for (size_t k = 0; k < sheet->columns.count; k++)
+            if (csv_names(cell, sheet->columns.items[k]))
+                keys[i] = sheet->columns.items[k];
+    }
+    for (size_t k = 0; k < sheet->columns.count; k++) {
+        const char *key = sheet->columns.items[k];
+        size_t count = csv_count_named(reader->header, key);
+
+        if (count > 1)
+            return err_set(err, EINVAL, "line %zu: the header names %s %zu times", reader->line, key, count);
+        if (count == 0)
+            buf_printf(&absent, "%s%s", absent.length ? ", " : "", key);
+    }
+    if (absent.length) {
+        err_format(err, EINVAL, "line %zu: the header lacks %s", reader->line, buf_text(&absent));
+        return err_hint(err, "Add that to the header, or append to a new file.");
+    }
+    sheet->columns = (struct texts){ .items = keys, .count = reader->header.count };
+    sheet->separator = reader->separator;
+    sheet->newline = reader->newline;
+    return true;
+}
+
+/* Reads to the end, since an open quote would swallow new rows. The latest clear number sets the decimal
+ * mark. */
+static bool follow_rows(struct csv_reader *reader, const struct schema *schema, struct sheet *sheet,
+                        struct err *err)
+{
+    do {
+        if (!csv_next(reader, err))
+            return false;
+        for (size_t i = 0; i < MIN(reader->row.count, sheet->columns.count); i++) {
+            char mark = csv_decimal_mark(reader->row.items[i]);
+            const struct field *field = mark ? schema_find(schema, sheet->columns.items[i]) : NULL;
+
+            if (field && field->type == VALUE_F64)
+                sheet->decimal_comma = mark == ',';
+        }
+    } while (reader->row.count > 0);
+    return true;
+}
+
+/* How new rows join the file. */
+struct continuation {
+    struct sheet sheet;
+    bool needs_newline, needs_header;
+};
+
+static bool study(struct arena *arena, const struct history *history, const struct schema *schema,
+                  const struct document *document, struct continuation *next, struct err *err)
+{
+    AUTO_CSV struct csv_reader reader = { 0 };
+
+    next->sheet = sheet_plain(arena, schema, document);
+    if (!csv_open(&reader, history->file, next->sheet.columns, err))
+        return false;
+    next->needs_header = reader.header.count == 0;
+    if (!next->needs_header && !(follow_header(arena, &reader, &next->sheet, err) &&
+                                 follow_rows(&reader, schema, &next->sheet, err)))
+        return false;
+    next->needs_newline = reader.line_open;
+    return true;
+}
+
+/* All or nothing. A network file system may report a full disk only when synced. */
+static bool write_whole(struct history *history, const char *text, size_t length, struct err *err)
+{
+    int fd = fileno(history->file);
+
+    if (fd_write_all(fd, text, length) && (fdatasync(fd) == 0 || errno == EINVAL)) {
+        history->provisional = false;
+        return true;
+    }
+
+    int code = errno;
+
+    if (ftruncate(fd, history->size) != 0)
+        return err_set(err, code, "%m; its last line may be incomplete");
+    return err_set(err, code, "%m");
+}
+
+static bool append_rows(struct history *history, const struct continuation *next,
+                        const struct document *document, const char *key, struct err *err)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+
+    if (!out)
+        return err_set(err, errno, "%m");
+    if (next->needs_newline)
+        fputs(next->sheet.newline, out);
+    if (next->needs_header)
+        sheet_put_header(out, &next->sheet);
+    sheet_put_rows(out, &next->sheet, document, key);
+
+    bool written = fclose(out) == 0 ? write_whole(history, text, length, err) : err_set(err, errno, "%m");
+
+    free(text);
+    return written;
+}
+
+bool history_check(const char *path, const struct schema *schema, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    CLEANUP(history_close) struct history history = { .path = path };
+    struct continuation next;
+
+    if (!history_open(&history, err) || !study(&arena, &history, schema, NULL, &next, err))
+        return err_wrap(err, "%s", path);
+    return true;
+}
+
+bool history_append(const char *path, const struct document *document, const char *key, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    CLEANUP(history_close) struct history history = { .path = path };
+    const struct section *section = sheet_find(document, key);
+    struct continuation next;
+
+    if (!section)
+        return true;
+    if (!history_open(&history, err) || !study(&arena, &history, section->schema, document, &next, err) ||
+        !append_rows(&history, &next, document, key, err))
+        return err_wrap(err, "%s", path);
+    return true;
+}

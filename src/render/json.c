@@ -1,0 +1,135 @@
+/* JSON: one object per host, on one line. docs/output.md gives the shape. */
+#include "render/formats.h"
+#include "render/gaps.h"
+#include "render/json_value.h"
+
+struct missing {
+    const char *key;
+    struct why why;
+};
+
+struct writer {
+    FILE *out;
+    struct arena *arena;
+    LIST(struct missing) missing;
+};
+
+static void note_missing(struct writer *w, const char *key, struct why why)
+{
+    *LIST_PUSH(w->arena, &w->missing) = (struct missing){ .key = key, .why = why };
+}
+
+static void put_member(FILE *out, const char *before, const char *key, const char *text)
+{
+    json_put_key(out, before, key);
+    json_put_text(out, text);
+}
+
+static void put_row(FILE *out, const struct schema *schema, const void *row, struct gaps *gaps)
+{
+    fputc('{', out);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        struct value value = field_get(&schema->fields[i], row);
+
+        json_put_key(out, i ? "," : "", schema->fields[i].key);
+        json_put_value(out, value);
+        gaps_note(gaps, &schema->fields[i], value);
+    }
+    fputc('}', out);
+}
+
+static void put_section(struct writer *w, const struct section *section)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(section);
+    const void *row = rows_next(&cursor);
+    struct gaps gaps = { .arena = w->arena };
+
+    json_put_key(w->out, ",", section->key);
+    if (section->missing || (section->kind == SECTION_FACTS && !row)) {
+        fputs("null", w->out);
+        note_missing(w, section->key, why_missing((struct value){ .why = section->missing }));
+    } else if (section->kind == SECTION_FACTS) {
+        put_row(w->out, section->schema, row, &gaps);
+    } else {
+        fputc('[', w->out);
+        for (const char *comma = ""; row; row = rows_next(&cursor), comma = ",") {
+            fputs(comma, w->out);
+            put_row(w->out, section->schema, row, &gaps);
+        }
+        fputc(']', w->out);
+    }
+    for (size_t i = 0; i < gaps.list.count; i++)
+        note_missing(w, arena_printf(w->arena, "%s.%s", section->key, gaps.list.items[i].field->key),
+                     gaps.list.items[i].why);
+}
+
+static void put_finding(struct writer *w, const struct finding *finding)
+{
+    put_member(w->out, "{", "id", finding->id);
+    put_member(w->out, ",", "severity", severity_name(finding->severity));
+    put_member(w->out, ",", "summary", finding->summary);
+    fputs(",\"evidence\":{", w->out);
+    for (size_t i = 0; i < finding->evidence.count; i++) {
+        const struct evidence *evidence = &finding->evidence.items[i];
+
+        json_put_key(w->out, i ? "," : "", evidence->key);
+        json_put_value(w->out, evidence->value);
+        if (!KNOWN(evidence->value))
+            note_missing(w, arena_printf(w->arena, "findings.%s.%s", finding->id, evidence->key),
+                         why_missing(evidence->value));
+    }
+    put_member(w->out, "},", "advice", finding->advice);
+    fputc('}', w->out);
+}
+
+static void put_results(struct writer *w, const struct report *report)
+{
+    for (size_t i = 0; i < report->sections.count; i++)
+        put_section(w, report->sections.items[i]);
+
+    fputs(",\"findings\":[", w->out);
+    for (size_t i = 0; i < report->findings.count; i++) {
+        fputs(i ? "," : "", w->out);
+        put_finding(w, report->findings.items[i]);
+    }
+    fputs("],\"missing\":[", w->out);
+    for (size_t i = 0; i < w->missing.count; i++) {
+        const struct missing *missing = &w->missing.items[i];
+
+        put_member(w->out, i ? ",{" : "{", "key", missing->key);
+        put_member(w->out, ",", "state", state_name(missing->why.state));
+        put_member(w->out, ",", "reason", missing->why.reason);
+        put_member(w->out, ",", "remedy", missing->why.remedy);
+        fputc('}', w->out);
+    }
+    fputc(']', w->out);
+}
+
+static void put_report(FILE *out, const struct report *report)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct number_text time = iso_time(report->wall_clock_ns);
+
+    put_member(out, "{", "schema", "rigprof/1");
+    put_member(out, ",", "command", report->command);
+    put_member(out, ",", "host", report->host);
+    put_member(out, ",", "time", report->wall_clock_ns ? time.text : NULL);
+    fprintf(out, ",\"simulated\":%s", report->simulated ? "true" : "false");
+    put_member(out, ",", "version", report->version);
+    put_member(out, ",", "subject", report->subject);
+    if (report->error)
+        put_member(out, ",", "error", report->error);
+    else
+        put_results(&(struct writer){ .out = out, .arena = &arena }, report);
+    fputs("}\n", out);
+}
+
+static bool render_json(FILE *out, const struct document *document,
+                        UNUSED const struct render_options *options, UNUSED struct err *err)
+{
+    for (size_t i = 0; i < document->count; i++)
+        put_report(out, document->reports[i]);
+    return true;
+}
+
+const struct format json_format = { .name = "json", .extension = ".json", .render = render_json };

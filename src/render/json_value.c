@@ -1,0 +1,70 @@
+#include "render/json_value.h"
+
+#include <inttypes.h>
+
+void json_put_text(FILE *out, const char *text)
+{
+    if (!text) {
+        fputs("null", out);
+        return;
+    }
+
+    const char *pending = text;
+
+    fputc('"', out);
+    while (*text) {
+        const char *start = text;
+        uint32_t code = utf8_next(&text);
+
+        if (code != '"' && code != '\\' && code != '<' && code != UTF8_INVALID && !char_is_unsafe(code))
+            continue;
+        fwrite(pending, 1, (size_t)(start - pending), out);
+        pending = text;
+        if (code == '"' || code == '\\' || code == '\n')
+            fprintf(out, "\\%c", code == '\n' ? 'n' : (int)code);
+        else
+            fprintf(out, "\\u%04x", code == UTF8_INVALID ? 0xfffd : code);
+    }
+    fputs(pending, out);
+    fputc('"', out);
+}
+
+void json_put_value(FILE *out, struct value value)
+{
+    if (!KNOWN(value)) {
+        fputs("null", out);
+        return;
+    }
+    switch (value.type) {
+    case VALUE_U64:
+        fprintf(out, "%" PRIu64, value.u64);
+        break;
+    case VALUE_I64:
+        fprintf(out, "%" PRId64, value.i64);
+        break;
+    case VALUE_F64:
+        fputs(exact_f64(value.f64).text, out);
+        break;
+    case VALUE_BOOL:
+        fputs(value.flag ? "true" : "false", out);
+        break;
+    case VALUE_TEXT:
+        json_put_text(out, value.text);
+        break;
+    case VALUE_TEXTS:
+        fputc('[', out);
+        for (size_t i = 0; i < value.texts.count; i++) {
+            fputs(i ? "," : "", out);
+            json_put_text(out, value.texts.items[i]);
+        }
+        fputc(']', out);
+        break;
+    }
+}
+
+void json_put_key(FILE *out, const char *before, const char *key)
+{
+    fputs(before, out);
+    json_put_text(out, key);
+    fputc(':', out);
+}

@@ -1,0 +1,13 @@
+/* JSON's scalars. They are valid UTF-8 whatever went in, and safe on a terminal and in a <script> element. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/field.h"
+
+/* NULL is null. A byte that is not UTF-8 becomes U+FFFD. */
+void json_put_text(FILE *out, const char *text);
+/* A missing value is null. */
+void json_put_value(FILE *out, struct value value);
+/* Writes `before`, which is punctuation, then "key": */
+void json_put_key(FILE *out, const char *before, const char *key);

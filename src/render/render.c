@@ -1,0 +1,16 @@
+#include "render/formats.h"
+
+static const struct format *const all[] = { &txt_format, &md_format, &json_format, &csv_format };
+
+struct formats render_formats(void)
+{
+    return (struct formats){ .items = all, .count = COUNT(all) };
+}
+
+const struct format *format_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(all); i++)
+        if (text_is(all[i]->name, name))
+            return all[i];
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* Writes lines of styled text within a width and a number of lines. All text given to it is printable. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/document.h"
+
+enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_INFO, STYLE_WARNING, STYLE_CRITICAL };
+
+#define ANY_LINES SIZE_MAX
+
+struct screen {
+    FILE *out;
+    struct arena *arena;
+    size_t width;
+    bool color;
+    size_t lines_left; /* once it is 0, nothing more is written */
+    bool partial;      /* something did not fit */
+
+    size_t column, spaces_owed;
+};
+
+void screen_put(struct screen *screen, enum style style, const char *text);
+/* Moves right to a column. No line ends in spaces. */
+void screen_move(struct screen *screen, size_t column);
+void screen_end_line(struct screen *screen);
+/* Wraps text between the current column and the right edge, and ends the line. */
+void screen_paragraph(struct screen *screen, enum style style, const char *text, size_t most_lines);
+
+/* A paragraph that hangs from a tag: "Warning: ...". The tags of findings all end in the same column. */
+void screen_tagged(struct screen *screen, enum style style, const char *tag, const char *text,
+                   size_t most_lines);
+/* The finding's summary, under the tag of its kind. */
+void screen_finding(struct screen *screen, const struct finding *finding, size_t most_lines);

@@ -1,0 +1,127 @@
+#include "render/txt/summary.h"
+
+#include "base/width.h"
+#include "render/txt/table.h"
+#include "render/wording.h"
+
+enum {
+    VERDICT_LINES = 5,
+    ADVICE_LINES = 4,
+    FINDING_LINES = 3,
+    NOTE_LINES = 2,
+    LINES_KEPT_FOR_SECTIONS = 6,
+    WIDEST_TITLE = 16,
+    FACT_GAP = 3,
+};
+
+/* Gives how many findings there was no room for. */
+static size_t put_findings(struct screen *screen, const struct report *report)
+{
+    for (size_t i = 0; i < report->findings.count; i++) {
+        const struct finding *finding = report->findings.items[i];
+
+        if (screen->lines_left < LINES_KEPT_FOR_SECTIONS + FINDING_LINES)
+            return report->findings.count - i;
+        screen_finding(screen, finding, i == 0 ? VERDICT_LINES : FINDING_LINES);
+        if (i == 0 && finding->advice)
+            screen_tagged(screen, STYLE_FAINT, "Try", text_printable(screen->arena, finding->advice),
+                          ADVICE_LINES);
+        screen->partial |= finding->evidence.count > 0 || (i > 0 && finding->advice);
+    }
+    return 0;
+}
+
+static void put_packed_facts(struct screen *screen, const struct grid *grid)
+{
+    size_t margin = screen->column, room = screen->width - margin;
+
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct grid_cell *cell = &grid->rows.items[0][i];
+        const char *label = text_clip(screen->arena, grid->columns.items[i].label, room / 2);
+        const char *value = text_clip(screen->arena, cell->text, room - text_width(label) - 1);
+
+        if (i > 0 && screen->column + FACT_GAP + text_width(label) + 1 + text_width(value) > screen->width)
+            screen_end_line(screen);
+        screen_move(screen, screen->column > margin ? screen->column + FACT_GAP : margin);
+        screen_put(screen, STYLE_FAINT, label);
+        screen_move(screen, screen->column + 1);
+        screen_put(screen, cell->missing ? STYLE_FAINT : STYLE_PLAIN, value);
+        screen->partial |= value != cell->text;
+    }
+    screen_end_line(screen);
+}
+
+static void put_section(struct screen *screen, const struct section *section, size_t margin)
+{
+    bool facts = section->kind == SECTION_FACTS;
+    size_t most_rows = MIN(section->summary_rows, excess_u64(screen->lines_left, facts ? 0 : 1));
+    struct grid grid =
+        grid_of(screen->arena, section, (struct grid_limits){ .rows = most_rows, .brief = true });
+
+    screen->partial |= grid.partial;
+    if (grid.rows.count == 0 && !section->missing)
+        return;
+    screen_put(screen, STYLE_STRONG,
+               text_clip(screen->arena, text_printable(screen->arena, section->title), margin - COLUMN_GAP));
+    screen_move(screen, margin);
+    if (grid.rows.count)
+        (facts ? put_packed_facts : table_put_brief)(screen, &grid);
+    for (size_t i = 0; i < grid.notes.count; i++) {
+        if (i > 0) {
+            screen->partial = true;
+            break;
+        }
+        screen_move(screen, margin);
+        screen_paragraph(screen, STYLE_FAINT, grid.notes.items[i], NOTE_LINES);
+    }
+}
+
+static bool is_summarised(const struct section *section)
+{
+    return section->summary_rows > 0 && !section->data_only;
+}
+
+static void put_sections(struct screen *screen, const struct report *report)
+{
+    size_t title_width = 0;
+
+    for (size_t i = 0; i < report->sections.count; i++) {
+        const struct section *section = report->sections.items[i];
+
+        if (is_summarised(section))
+            title_width = MAX(title_width, text_width(text_printable(screen->arena, section->title)));
+        else
+            screen->partial |= !section->data_only;
+    }
+    if (title_width > 0 && report->findings.count > 0)
+        screen_end_line(screen);
+    for (size_t i = 0; i < report->sections.count; i++)
+        if (is_summarised(report->sections.items[i]))
+            put_section(screen, report->sections.items[i], MIN(title_width, WIDEST_TITLE) + COLUMN_GAP);
+}
+
+void summary_put(struct screen *screen, const struct report *report, bool name_host)
+{
+    screen->width = MIN(screen->width, SUMMARY_WIDTH);
+    screen->lines_left = SUMMARY_LINES - 1 - name_host; /* for the last line, and the one between hosts */
+
+    if (name_host)
+        screen_paragraph(screen, STYLE_STRONG, word_heading(screen->arena, report), 1);
+    if (report->simulated)
+        screen_paragraph(screen, STYLE_WARNING, SIMULATED_NOTICE, NOTE_LINES);
+    if (report->error)
+        screen_tagged(screen, STYLE_CRITICAL, "Failed", text_printable(screen->arena, report->error),
+                      ANY_LINES);
+
+    size_t unseen = put_findings(screen, report);
+
+    put_sections(screen, report);
+    screen->lines_left = 1;
+    if (unseen)
+        screen_paragraph(screen, STYLE_FAINT,
+                         arena_printf(screen->arena, "--full shows %zu more %s, and the rest.", unseen,
+                                      plural(unseen, "finding", "findings")),
+                         1);
+    else if (screen->partial)
+        screen_paragraph(screen, STYLE_FAINT, "--full shows the rest.", 1);
+}

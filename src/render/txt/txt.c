@@ -1,0 +1,110 @@
+/* Text for a terminal. The full form is here, and the short one in summary.c. */
+#include "base/width.h"
+#include "render/formats.h"
+#include "render/txt/summary.h"
+#include "render/txt/table.h"
+#include "render/wording.h"
+
+enum { DEFAULT_WIDTH = 80, NARROWEST = 40, INDENT = 2, MOST_ROWS = 1000 };
+
+static void put_finding(struct screen *screen, const struct finding *finding)
+{
+    screen_end_line(screen);
+    screen_finding(screen, finding, ANY_LINES);
+    if (finding->evidence.count)
+        screen_tagged(screen, STYLE_FAINT, "Evidence", word_evidence(screen->arena, finding), ANY_LINES);
+    if (finding->advice)
+        screen_tagged(screen, STYLE_FAINT, "Try", text_printable(screen->arena, finding->advice), ANY_LINES);
+}
+
+static void put_facts(struct screen *screen, const struct grid *grid)
+{
+    size_t label_width = 0;
+
+    for (size_t i = 0; i < grid->columns.count; i++)
+        label_width = MAX(label_width, text_width(grid->columns.items[i].label));
+    label_width = MIN(label_width, screen->width / 2);
+
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct grid_cell *cell = &grid->rows.items[0][i];
+        struct texts label = text_wrap(screen->arena, grid->columns.items[i].label, label_width);
+
+        for (size_t line = 0; line < label.count; line++) {
+            if (line > 0)
+                screen_end_line(screen);
+            screen_move(screen, INDENT);
+            screen_put(screen, STYLE_FAINT, label.items[line]);
+        }
+        screen_move(screen, INDENT + label_width + COLUMN_GAP);
+        screen_paragraph(screen, cell->missing ? STYLE_FAINT : STYLE_PLAIN, cell->text, ANY_LINES);
+    }
+}
+
+static void put_note(struct screen *screen, const char *note)
+{
+    screen_move(screen, INDENT);
+    screen_paragraph(screen, STYLE_FAINT, note, ANY_LINES);
+}
+
+static void put_section(struct screen *screen, const struct section *section)
+{
+    struct grid grid = grid_of(screen->arena, section, (struct grid_limits){ .rows = MOST_ROWS });
+
+    screen_end_line(screen);
+    screen_paragraph(screen, STYLE_STRONG, text_printable(screen->arena, section->title), ANY_LINES);
+    if (grid.rows.count) {
+        screen_move(screen, INDENT);
+        (section->kind == SECTION_FACTS ? put_facts : table_put_whole)(screen, &grid);
+    }
+    if (section->note && grid.rows.count)
+        put_note(screen, text_printable(screen->arena, section->note));
+    for (size_t i = 0; i < grid.notes.count; i++)
+        put_note(screen, grid.notes.items[i]);
+}
+
+static void put_full(struct screen *screen, const struct report *report)
+{
+    const char *heading = word_heading(screen->arena, report), *origin = word_origin(screen->arena, report);
+
+    if (report->subject)
+        heading =
+            arena_printf(screen->arena, "%s: %s", heading, text_printable(screen->arena, report->subject));
+    screen_paragraph(screen, STYLE_STRONG, heading, ANY_LINES);
+    if (*origin)
+        screen_paragraph(screen, STYLE_FAINT, origin, ANY_LINES);
+    if (report->simulated)
+        screen_paragraph(screen, STYLE_WARNING, SIMULATED_NOTICE, ANY_LINES);
+    if (report->error)
+        screen_tagged(screen, STYLE_CRITICAL, "Failed", text_printable(screen->arena, report->error),
+                      ANY_LINES);
+
+    for (size_t i = 0; i < report->findings.count; i++)
+        put_finding(screen, report->findings.items[i]);
+    for (size_t i = 0; i < report->sections.count; i++) {
+        arena_reset(screen->arena);
+        if (!report->sections.items[i]->data_only)
+            put_section(screen, report->sections.items[i]);
+    }
+}
+
+static bool render_txt(FILE *out, const struct document *document, const struct render_options *options,
+                       UNUSED struct err *err)
+{
+    for (size_t i = 0; i < document->count; i++) {
+        AUTO_ARENA struct arena arena = { 0 };
+        struct screen screen = { .out = out,
+                                 .arena = &arena,
+                                 .width = options->width ? MAX(options->width, NARROWEST) : DEFAULT_WIDTH,
+                                 .color = options->color,
+                                 .lines_left = ANY_LINES };
+
+        fputs(i ? "\n" : "", out);
+        if (options->summary)
+            summary_put(&screen, document->reports[i], document->name_hosts || document->count > 1);
+        else
+            put_full(&screen, document->reports[i]);
+    }
+    return true;
+}
+
+const struct format txt_format = { .name = "txt", .extension = ".txt", .render = render_txt };

@@ -1,0 +1,71 @@
+#include "render/wording.h"
+
+#include "base/buf.h"
+
+const char *word_value(struct arena *arena, struct value value, enum unit unit)
+{
+    if (!KNOWN(value))
+        return MISSING_MARK;
+    if (value_is_number(value))
+        return arena_strdup(arena, value_human(value, unit).text);
+    if (value.type == VALUE_BOOL)
+        return value.flag ? "yes" : "no";
+    return text_printable(arena,
+                          value.type == VALUE_TEXT ? value.text : texts_join(arena, value.texts, ", "));
+}
+
+const char *word_label(struct arena *arena, const struct field *field)
+{
+    return text_printable(arena, field->label ? field->label : field->key);
+}
+
+const char *word_finding_kind(const struct finding *finding)
+{
+    static const char *const kinds[] = {
+        [SEVERITY_INFO] = "Note", [SEVERITY_WARNING] = "Warning", [SEVERITY_CRITICAL] = "Critical"
+    };
+
+    return finding->verdict ? "Verdict" : kinds[finding->severity];
+}
+
+const char *word_evidence(struct arena *arena, const struct finding *finding)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    for (size_t i = 0; i < finding->evidence.count; i++) {
+        const struct evidence *evidence = &finding->evidence.items[i];
+
+        buf_printf(&out, "%s%s %s", i ? "; " : "", evidence->label,
+                   word_value(arena, evidence->value, evidence->unit));
+    }
+    return text_printable(arena, buf_text(&out));
+}
+
+const char *word_missing(struct arena *arena, const char *what, struct why why)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    buf_printf(&out, "%s%s available: %s%s", what ? what : "", what ? " not" : "Not", why.reason,
+               text_ends(why.reason, ".") ? "" : ".");
+    if (why.remedy)
+        buf_printf(&out, " %s", why.remedy);
+    return text_printable(arena, buf_text(&out));
+}
+
+const char *word_heading(struct arena *arena, const struct report *report)
+{
+    return text_printable(arena, arena_printf(arena, "rigprof%s%s on %s", report->command ? " " : "",
+                                              report->command ? report->command : "",
+                                              report->host ? report->host : "an unknown host"));
+}
+
+const char *word_origin(struct arena *arena, const struct report *report)
+{
+    AUTO_BUF struct buf out = { 0 };
+
+    if (report->wall_clock_ns)
+        buf_add_text(&out, iso_time(report->wall_clock_ns).text);
+    if (report->version)
+        buf_printf(&out, "%srigprof %s", out.length ? ", " : "", report->version);
+    return text_printable(arena, buf_text(&out));
+}
