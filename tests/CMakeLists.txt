@@ -16,3 +16,5 @@ foreach(source ${unit_tests})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(fuzz)

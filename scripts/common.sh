@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the repository's root, and knows what each task needs installed.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Debian's packages install their modules for this interpreter, not for one that comes earlier in PATH.
+PYTHON=/usr/bin/python3
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "$0" "$*" >&2
+    exit 1
+}
+
+usage() {
+    printf 'usage: %s %s\n' "$0" "$*" >&2
+    exit 2
+}
+
+apt_get() {
+    local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
+
+    [ "$EUID" = 0 ] || command=(sudo "${command[@]}")
+    "${command[@]}" >&2
+}
+
+# Installs those of the named packages that are missing.
+need() {
+    local package missing=()
+
+    if ! command -v apt-get >/dev/null; then
+        say "There is no apt-get here. Going on as if the equivalents of these were installed: $*"
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$EUID" = 0 ] || command -v sudo >/dev/null ||
+        die "there is no sudo here. As root, run: apt-get install ${missing[*]}"
+
+    say "Installing ${missing[*]}"
+    apt_get update || say "Some package lists could not be updated; trying with those at hand"
+    apt_get install -y --no-install-recommends "${missing[@]}"
+}
+
+need_build_tools() {
+    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev libjs-dygraphs
+}
+
+need_test_tools() {
+    need_build_tools
+    need libcmocka-dev python3 python3-pytest time sqlite3 xz-utils g++ tmux zsh fish man-db procps git
+}
+
+need_browser() {
+    need python3-selenium
+    if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+        need chromium-browser chromium-chromedriver
+    else
+        need chromium chromium-driver
+    fi
+}
+
+need_lint_tools() {
+    need_build_tools
+    need libcmocka-dev git clang-format clang-tidy shellcheck python3 flake8 mypy eslint
+}
+
+need_fuzzer() {
+    need_build_tools
+    need libcmocka-dev clang
+    # Before LLVM 14.0.6, the runtime came with clang itself and this package did not exist.
+    compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null || need libclang-rt-dev
+}
+
+# build_in FOLDER TARGET [CMAKE OPTION...] prints the build's output only when it fails.
+build_in() {
+    local folder=$1 target=$2
+    shift 2
+
+    say "Building in $folder/"
+    mkdir -p "$folder"
+    if ! { cmake -B "$folder" "$@" && cmake --build "$folder" --target "$target" --parallel "$(nproc)"; } \
+        >"$folder/build.log" 2>&1; then
+        grep -vE '^\[ *[0-9/%]+\] ' "$folder/build.log" >&2
+        die "the build in $folder/ failed"
+    fi
+}
+
+build_release() {
+    build_in build all -DCMAKE_BUILD_TYPE=Release -DRIGPROF_SANITIZE=OFF "$@"
+}
+
+run_pytest() {
+    "$PYTHON" -m pytest -q -ra "$@"
+}
