@@ -1,0 +1,199 @@
+"""Lets a Python program tell `rigprof run` about its events: the steps, batches or requests that it repeats.
+
+    import rigprof_events
+
+    for batch in rigprof_events.each(loader):   # an event per item, fetching it included
+        train(batch)
+
+    with rigprof_events.event():                # or one event around any code
+        serve(request)
+
+Events are numbered from 0 as they end, and the first counts as warm-up. Threads may overlap them. The event
+file is written at exit. Run without rigprof, or in a forked child, all of this does nothing.
+
+SPDX-License-Identifier: Apache-2.0
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import struct
+import sys
+import tempfile
+import threading
+import time
+from typing import Iterable, Iterator, NamedTuple, TextIO, TypeVar
+
+__all__ = ["each", "event", "write"]
+
+_T = TypeVar("_T")
+
+_MEBIBYTE = 1 << 20
+_PAGE_MB = os.sysconf("SC_PAGESIZE") / _MEBIBYTE
+_FAILED_READ = -1.0
+
+_KEYS = (
+    "event_numbers",
+    "event_start_monotonic_s",
+    "event_times_s",
+    "event_rss_begin_mb",
+    "event_rss_anon_begin_mb",
+    "event_rss_end_mb",
+    "event_rss_anon_end_mb",
+    "event_rss_file_end_mb",
+)
+_ROW = struct.Struct("q7d")
+_BATCH_ROWS = 1024
+
+
+class _Memory(NamedTuple):
+    rss_mb: float
+    anon_mb: float
+    file_mb: float
+
+
+class _Start(NamedTuple):
+    memory: _Memory
+    monotonic_s: float
+
+
+def _read_memory() -> _Memory:
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as statm:
+            resident, file_backed = (int(pages) * _PAGE_MB for pages in statm.read(160).split()[1:3])
+    except (OSError, ValueError):
+        return _Memory(_FAILED_READ, _FAILED_READ, _FAILED_READ)
+    return _Memory(resident, resident - file_backed, file_backed)
+
+
+def _read_peak_vmem_mb() -> float:
+    with contextlib.suppress(OSError, ValueError), open("/proc/self/status", "rb") as status:
+        for line in status:
+            if line.startswith(b"VmPeak:"):
+                return int(line.split()[1]) / 1024
+    return _FAILED_READ
+
+
+class _Recorder:
+    """Rows wait in an unlinked file: kept in memory, they would look like a leak."""
+
+    def __init__(self, path: str) -> None:
+        self.owner = os.getpid()
+        self._path = os.path.abspath(path)
+        self._rows = tempfile.TemporaryFile(dir=os.path.dirname(self._path), buffering=0)
+        self.count = 0
+        self._lock = threading.RLock()
+
+    def add(self, start: _Start) -> None:
+        with self._lock:
+            duration_s = time.monotonic() - start.monotonic_s
+            row = _ROW.pack(self.count, start.monotonic_s, duration_s, *start.memory[:2], *_read_memory())
+            if self._rows.write(row) != len(row):
+                raise OSError("the disk is full")
+            self.count += 1
+
+    def write(self) -> None:
+        draft = f"{self._path}.{self.owner}.tmp"
+        with self._lock:
+            try:
+                with open(draft, "x", encoding="ascii") as out:
+                    self._print(out)
+                os.replace(draft, self._path)
+            finally:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(draft)
+
+    def close(self) -> None:
+        self._rows.close()
+
+    def _print(self, out: TextIO) -> None:
+        out.write(f'{{"schema_version":1,"peak_vmem_mb":{_read_peak_vmem_mb()}')
+        for column, key in enumerate(_KEYS):
+            out.write(f',\n"{key}":[')
+            for first in range(0, self.count, _BATCH_ROWS):
+                rows = os.pread(self._rows.fileno(), _BATCH_ROWS * _ROW.size, first * _ROW.size)
+                cells = ",".join(str(round(row[column], 9)) for row in _ROW.iter_unpack(rows))
+                out.write("," + cells if first else cells)
+            out.write("]")
+        out.write("}\n")
+
+
+_recorder: _Recorder | None = None
+
+
+def _active() -> _Recorder | None:
+    return _recorder if _recorder and _recorder.owner == os.getpid() else None
+
+
+def _give_up(error: OSError) -> None:
+    """Measuring must not fail the job."""
+    global _recorder
+    _recorder = None
+    print(f"rigprof_events: events are not being recorded: {error}", file=sys.stderr)
+
+
+def _begin() -> _Start | None:
+    return _Start(_read_memory(), time.monotonic()) if _active() else None
+
+
+def _end(start: _Start | None) -> None:
+    recorder = _active()
+    try:
+        if recorder and start:
+            recorder.add(start)
+    except OSError as error:
+        _give_up(error)
+
+
+@contextlib.contextmanager
+def event() -> Iterator[None]:
+    """Makes one event of a `with` block, or of each call of a function that it decorates."""
+    start = _begin()
+    try:
+        yield
+    finally:
+        _end(start)
+
+
+def each(items: Iterable[_T]) -> Iterator[_T]:
+    """Makes an event of each turn of a loop, from asking for the item to asking for the next."""
+    start = _begin()
+    for item in items:
+        try:
+            yield item
+        finally:
+            _end(start)
+        start = _begin()
+
+
+def write() -> None:
+    """Writes the events so far, whole or not at all. Call it before os._exit() or os.exec*()."""
+    recorder = _active()
+    try:
+        if recorder:
+            recorder.write()
+    except OSError as error:
+        _give_up(error)
+
+
+def _write_at_exit(recorder: _Recorder) -> None:
+    # A helper process that only imports the program must not replace the file of the one that has events.
+    if recorder.count:
+        write()
+    recorder.close()
+
+
+def _start_recording() -> None:
+    global _recorder
+    path = os.environ.get("RIGPROF_EVENT_JSON")
+    try:
+        if path:
+            _recorder = _Recorder(path)
+            atexit.register(_write_at_exit, _recorder)
+    except OSError as error:
+        _give_up(error)
+
+
+_start_recording()
