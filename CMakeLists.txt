@@ -34,6 +34,7 @@ list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(rigprof_core STATIC ${core_sources})
 target_include_directories(rigprof_core PUBLIC src)
 target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
+include(cmake/web.cmake)
 
 if(RIGPROF_TESTS)
   enable_testing()

@@ -1,0 +1,114 @@
+#include "render/html/chart.h"
+
+#include <math.h>
+
+#include "render/html/thin.h"
+#include "render/json_value.h"
+#include "render/wording.h"
+
+struct plot {
+    FILE *out;
+    const struct section *section;
+    const struct field *x, *lines[CHART_MOST_KEYS];
+    size_t line_count, points, written;
+};
+
+static double number_at(const struct field *field, const void *row)
+{
+    struct value value = field_get(field, row);
+
+    return KNOWN(value) && value_is_number(value) ? value_as_f64(value) : NAN;
+}
+
+/* Counts the points, and takes those of the chart's keys that have a value in any. */
+static void survey(struct plot *plot, const struct chart *chart)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(plot->section);
+    const struct field *fields[CHART_MOST_KEYS] = { 0 };
+    bool has_value[CHART_MOST_KEYS] = { 0 };
+
+    for (size_t i = 0; i < CHART_MOST_KEYS && chart->keys[i]; i++)
+        fields[i] = schema_find(plot->section->schema, chart->keys[i]);
+    for (const void *row; (row = rows_next(&cursor));) {
+        if (isnan(number_at(plot->x, row)))
+            continue;
+        plot->points++;
+        for (size_t i = 0; i < CHART_MOST_KEYS; i++)
+            has_value[i] = has_value[i] || (fields[i] && !isnan(number_at(fields[i], row)));
+    }
+    for (size_t i = 0; i < CHART_MOST_KEYS; i++)
+        if (has_value[i])
+            plot->lines[plot->line_count++] = fields[i];
+}
+
+static void put_point(void *self, const struct point *point)
+{
+    struct plot *plot = self;
+
+    fprintf(plot->out, "%s[%s", plot->written++ ? "," : "", exact_f64(point->x).text);
+    for (size_t i = 0; i < plot->line_count; i++) {
+        if (isnan(point->y[i]))
+            fputs(",null", plot->out);
+        else
+            fprintf(plot->out, ",%.7g", point->y[i]);
+    }
+    fputc(']', plot->out);
+}
+
+static void put_points(struct plot *plot)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(plot->section);
+    struct thinner thinner = {
+        .lines = plot->line_count, .total = plot->points, .keep = put_point, .self = plot
+    };
+
+    for (const void *row; (row = rows_next(&cursor));) {
+        struct point point = { .x = number_at(plot->x, row) };
+
+        for (size_t i = 0; i < plot->line_count; i++)
+            point.y[i] = number_at(plot->lines[i], row);
+        if (!isnan(point.x))
+            thinner_add(&thinner, &point);
+    }
+}
+
+static void put_field(FILE *out, struct arena *arena, const struct field *field)
+{
+    json_put_key(out, "{", "key");
+    json_put_text(out, field->key);
+    json_put_key(out, ",", "label");
+    json_put_text(out, word_label(arena, field));
+    fprintf(out, ",\"unit\":\"%s\"}", field->unit == UNIT_ID ? "id" : unit_suffix(field->unit));
+}
+
+static void put_chart(struct plot *plot, const struct chart *chart)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    FILE *out = plot->out;
+
+    fputs("<figure data-view=\"chart\"><script type=\"application/json\">{\"title\":", out);
+    json_put_text(out, text_printable(&arena, chart->title));
+    fprintf(out, ",\"stacked\":%s,\"samples\":%zu,\"x\":", chart->stacked ? "true" : "false", plot->points);
+    put_field(out, &arena, plot->x);
+    for (size_t i = 0; i < plot->line_count; i++) {
+        fputs(i ? "," : ",\"lines\":[", out);
+        put_field(out, &arena, plot->lines[i]);
+    }
+    fputs("],\"points\":[", out);
+    put_points(plot);
+    fputs("]}</script></figure>\n", out);
+}
+
+void charts_put(FILE *out, const struct section *section)
+{
+    const struct field *x =
+        section->x_key && !section->missing ? schema_find(section->schema, section->x_key) : NULL;
+
+    for (size_t i = 0; x && i < section->chart_count; i++) {
+        struct plot plot = { .out = out, .section = section, .x = x };
+
+        survey(&plot, &section->charts[i]);
+        if (plot.line_count > 0)
+            put_chart(&plot, &section->charts[i]);
+    }
+}

@@ -1,0 +1,91 @@
+#include "render/html/section.h"
+
+#include "render/grid.h"
+#include "render/html/chart.h"
+#include "render/html/markup.h"
+
+enum { MOST_ROWS = 2000 };
+
+/* Ends an opening tag, and writes the label. */
+static void put_label(FILE *out, const struct grid_column *column, const char *after)
+{
+    if (column->field->help)
+        markup_put(out, " title=\"", column->field->help, "\"");
+    markup_put(out, ">", column->label, after);
+}
+
+static void put_facts(FILE *out, const struct grid *grid)
+{
+    fputs("<dl>\n", out);
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct grid_cell *cell = &grid->rows.items[0][i];
+
+        fputs("<div><dt", out);
+        put_label(out, &grid->columns.items[i], "</dt>");
+        markup_put(out, cell->missing ? "<dd class=\"missing\">" : "<dd>", cell->text, "</dd></div>\n");
+    }
+    fputs("</dl>\n", out);
+}
+
+static void put_cell(FILE *out, const struct grid_column *column, const struct grid_cell *cell)
+{
+    if (cell->missing)
+        fprintf(out, "<td class=\"%smissing\"", column->numeric ? "number " : "");
+    else if (column->numeric)
+        fprintf(out, "<td class=\"number\" data-number=\"%s\"", exact_f64(cell->number).text);
+    else
+        fputs("<td", out);
+    markup_put(out, ">", cell->text, "</td>");
+}
+
+static void put_table(FILE *out, const struct grid *grid)
+{
+    fputs("<div class=\"scroll\"><table data-view=\"table\">\n<thead><tr>", out);
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        fputs(grid->columns.items[i].numeric ? "<th class=\"number\"" : "<th", out);
+        put_label(out, &grid->columns.items[i], "</th>");
+    }
+    fputs("</tr></thead>\n<tbody>\n", out);
+    for (size_t row = 0; row < grid->rows.count; row++) {
+        fputs("<tr>", out);
+        for (size_t i = 0; i < grid->columns.count; i++)
+            put_cell(out, &grid->columns.items[i], &grid->rows.items[row][i]);
+        fputs("</tr>\n", out);
+    }
+    fputs("</tbody></table></div>\n", out);
+}
+
+static void put_body(FILE *out, const struct section *section, const struct grid *grid)
+{
+    switch (section->kind) {
+    case SECTION_FACTS:
+        put_facts(out, grid);
+        break;
+    case SECTION_TABLE:
+        put_table(out, grid);
+        break;
+    case SECTION_SERIES:
+        charts_put(out, section);
+        fprintf(out, "<details%s><summary>Min, mean and max</summary>\n",
+                section->chart_count ? "" : " open");
+        put_table(out, grid);
+        fputs("</details>\n", out);
+        break;
+    }
+}
+
+void section_put_card(FILE *out, const struct section *section)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct grid grid = grid_of(&arena, section, (struct grid_limits){ .rows = MOST_ROWS });
+
+    markup_put(out, "<section class=\"card\" data-key=\"", section->key, "\">\n");
+    markup_put(out, "<h2>", section->title, "</h2>\n");
+    if (section->note)
+        markup_put(out, "<p class=\"note\">", section->note, "</p>\n");
+    if (grid.rows.count)
+        put_body(out, section, &grid);
+    for (size_t i = 0; i < grid.notes.count; i++)
+        markup_put(out, "<p class=\"note\">", grid.notes.items[i], "</p>\n");
+    fputs("</section>\n", out);
+}

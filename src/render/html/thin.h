@@ -1,0 +1,35 @@
+/* Thins a long series for drawing, in one pass and constant memory. Of each stretch of points it keeps those
+ * where a line, or the sum of the lines, is lowest or highest, and one where a line has no value. So every
+ * point that is drawn was measured, and no peak or gap goes missing. */
+#pragma once
+
+#include "model/document.h"
+
+struct point {
+    double x;
+    double y[CHART_MOST_KEYS]; /* NaN where missing */
+};
+
+enum { THIN_ABOVE_POINTS = 4000, THIN_STRETCHES = 800 };
+
+struct numbered_point {
+    size_t number; /* counts from 1; 0 for none yet */
+    struct point point;
+};
+
+struct extremes {
+    double least, greatest;
+    struct numbered_point lowest, highest, gap;
+};
+
+struct thinner {
+    size_t lines, total;
+    void (*keep)(void *self, const struct point *point); /* is called in the order of the series */
+    void *self;
+
+    size_t seen, last_kept;                     /* the rest starts as zero */
+    struct extremes lanes[CHART_MOST_KEYS + 1]; /* each line, then their sum */
+};
+
+/* Takes each of the `total` points in turn. The first and the last are always kept. */
+void thinner_add(struct thinner *thinner, const struct point *point);

@@ -1,0 +1,37 @@
+// The core of the report page. An element with data-view="name" is handed, once it is shown, to the function
+// that a file in views/ put in rigprof.views[name], along with the JSON of the <script> that it holds.
+(function () {
+  'use strict';
+
+  const views = {};
+  const started = new WeakSet();
+
+  // Children that are strings become text, never markup.
+  function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  }
+
+  // In document order, so that a view can hide what follows it.
+  function startViews() {
+    for (const node of document.querySelectorAll('[data-view]')) {
+      if (started.has(node) || node.closest('[hidden]')) continue;
+      const data = node.querySelector(':scope > script');
+      started.add(node);
+      views[node.dataset.view](node, data && JSON.parse(data.textContent));
+    }
+  }
+
+  // A canvas cannot follow the style sheet, so its view asks for colours, and again after onThemeChange.
+  function themeColor(name) {
+    return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  }
+
+  function onThemeChange(callback) {
+    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', callback);
+  }
+
+  window.rigprof = { views, element, startViews, themeColor, onThemeChange };
+  document.addEventListener('DOMContentLoaded', startViews);
+})();

@@ -1,0 +1,136 @@
+// Draws a chart with dygraphs. That library writes labels as markup, so it is given only numbers, and the
+// title and legend are made here.
+(function () {
+  'use strict';
+
+  const { element, formatNumber, themeColor } = rigprof;
+  const FEW_POINTS = 40;
+
+  function nearestRow(points, x) {
+    let low = 0;
+    for (let high = points.length - 1; low < high;) {
+      const middle = (low + high) >> 1;
+      if (x > (points[middle][0] + points[middle + 1][0]) / 2) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  function wholeTicks(...parameters) {
+    return Dygraph.numericLinearTicks(...parameters).filter(tick => Number.isInteger(tick.v));
+  }
+
+  class Chart {
+    constructor(figure, data) {
+      this.data = data;
+      this.points = data.points.sort((a, b) => a[0] - b[0]);
+      this.extent = [this.points[0][0], this.points[this.points.length - 1][0]];
+      this.axis = rigprof.sharedAxis(figure, data.x.key);
+
+      this.position = element('output', {});
+      this.readings = data.lines.map(() => element('output', {}));
+      this.resetButton = element('button', { className: 'reset', onclick: () => this.axis.reset() },
+        'Reset zoom');
+      const plot = element('div', { className: 'plot' });
+      figure.append(this.caption(), plot, this.footer());
+
+      this.graph = new Dygraph(plot, this.points, { ...this.options(), ...this.colors() });
+      rigprof.onThemeChange(() => this.graph.updateOptions(this.colors()));
+      this.axis.join(this);
+    }
+
+    caption() {
+      const keys = this.data.lines.map((line, i) => {
+        const key = element('button', { className: 'key', title: 'Show or hide' },
+          line.label, this.readings[i]);
+        key.style.setProperty('--line', `var(--line-${i})`);
+        key.setAttribute('aria-pressed', true);
+        key.onclick = () => {
+          const shown = !this.graph.visibility()[i];
+          key.setAttribute('aria-pressed', shown);
+          this.graph.setVisibility(i, shown);
+        };
+        return key;
+      });
+      return element('figcaption', {}, element('h3', {}, this.data.title), this.resetButton, ...keys);
+    }
+
+    footer() {
+      const [drawn, samples] = [this.points.length, this.data.samples].map(n => formatNumber(n));
+      const thinned = drawn === samples ? '' : `${drawn} of ${samples} samples drawn; every peak is kept. `;
+      return element('footer', {},
+        element('span', {}, this.data.x.label, this.position),
+        element('span', {}, `${thinned}Drag to zoom.`));
+    }
+
+    colors() {
+      return {
+        colors: this.data.lines.map((line, i) => themeColor(`line-${i}`)),
+        gridLineColor: themeColor('rule'),
+        axisLineColor: themeColor('rule'),
+      };
+    }
+
+    options() {
+      const { x, lines, stacked } = this.data;
+      const unit = lines[0].unit;
+      const xTicks = x.unit === 'id' ? { ticker: wholeTicks } : {};
+
+      return {
+        labels: ['x', ...lines.map((line, i) => `y${i}`)],
+        legend: 'never',
+        stackedGraph: stacked,
+        stackedGraphNaNFill: 'none',
+        fillGraph: stacked || lines.length === 1,
+        fillAlpha: stacked ? 0.55 : 0.12,
+        strokeWidth: stacked ? 1 : 1.5,
+        drawPoints: this.points.length <= FEW_POINTS,
+        pointSize: 2,
+        includeZero: true,
+        labelsKMG2: rigprof.isBinaryUnit(unit),
+        axisLabelFontSize: 11,
+        xRangePad: 4,
+        rightGap: 20,
+        axes: {
+          x: {
+            ...xTicks,
+            drawGrid: false,
+            pixelsPerLabel: 90,
+            axisLabelWidth: 80,
+            axisLabelFormatter: value => formatNumber(value, x.unit, 9),
+          },
+          y: { axisLabelWidth: 72, axisLabelFormatter: value => formatNumber(value, unit, 4) },
+        },
+        interactionModel: { ...Dygraph.defaultInteractionModel, dblclick: () => this.axis.reset() },
+        drawCallback: graph => this.followOwnRange(graph),
+        highlightCallback: (event, at) => this.axis.point(at),
+        unhighlightCallback: () => this.axis.point(null),
+      };
+    }
+
+    // Zooming, panning and pinching all end in a redraw, so that is where the other charts learn of them.
+    followOwnRange(graph) {
+      const [from, to] = graph.xAxisRange();
+      if (this.range && (from !== this.range[0] || to !== this.range[1])) this.axis.zoom(from, to);
+    }
+
+    showRange(range, zoomed) {
+      this.range = range;
+      this.resetButton.hidden = !zoomed;
+      this.graph.updateOptions({ dateWindow: range.slice(), valueRange: null });
+    }
+
+    showCursor(x) {
+      const inside = x !== null && x >= this.extent[0] && x <= this.extent[1];
+      const row = inside && nearestRow(this.points, x);
+      const reading = (column, unit, figures) =>
+        inside ? formatNumber(this.points[row][column], unit, figures) : '';
+
+      this.graph.setSelection(row);
+      this.position.textContent = reading(0, this.data.x.unit, 6);
+      this.data.lines.forEach((line, i) => (this.readings[i].textContent = reading(i + 1, line.unit)));
+    }
+  }
+
+  rigprof.views.chart = (figure, data) => (figure.chart = new Chart(figure, data));
+})();
