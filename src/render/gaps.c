@@ -41,13 +41,15 @@ void gaps_note(struct gaps *gaps, const struct field *field, struct value value)
     size_t reasons = 0;
 
     for (size_t i = 0; i < gaps->list.count; i++) {
-        if (gaps->list.items[i].field != field)
-            continue;
-        if (why_equal(gaps->list.items[i].why, why) || ++reasons > MOST_REASONS_PER_COLUMN)
+        struct gap *gap = &gaps->list.items[i];
+
+        if (gap->field == field && (why_equal(gap->why, why) || ++reasons > MOST_REASONS_PER_COLUMN)) {
+            gap->rows++;
             return;
+        }
     }
     if (reasons == MOST_REASONS_PER_COLUMN)
         why = (struct why){ .state = why.state, .reason = "further reasons, too many to list" };
     *LIST_PUSH(gaps->arena, &gaps->list) =
-        (struct gap){ .field = field, .why = *why_copy(gaps->arena, &why) };
+        (struct gap){ .field = field, .why = *why_copy(gaps->arena, &why), .rows = 1 };
 }

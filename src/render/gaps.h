@@ -6,6 +6,7 @@
 struct gap {
     const struct field *field;
     struct why why; /* always has a reason */
+    size_t rows;
 };
 
 /* The gaps of one section. Set `arena` and leave the rest zero. */

@@ -10,7 +10,7 @@ struct builder {
     struct grid_limits limits;
     struct grid grid;
     struct gaps gaps;
-    size_t rows_left_out;
+    size_t rows_read, rows_left_out;
 };
 
 static void add_column(struct builder *b, const struct field *field)
@@ -63,6 +63,7 @@ static void list_rows(struct builder *b)
     for (; row && b->grid.columns.count; row = rows_next(&cursor)) {
         struct grid_cell *cells = add_row(b);
 
+        b->rows_read += cells != NULL;
         for (size_t i = 0; cells && i < b->grid.columns.count; i++) {
             const struct field *field = b->grid.columns.items[i].field;
             struct value value = field_get(field, row);
@@ -124,7 +125,6 @@ static void summarise_series(struct builder *b)
     const struct schema *schema = b->section->schema;
     AUTO_ROWS struct row_cursor cursor = rows_open(b->section);
     LIST(struct spread) spreads = { 0 };
-    bool empty = true;
 
     for (size_t i = 0; i < COUNT(spread_columns); i++)
         add_column(b, &spread_columns[i]);
@@ -132,7 +132,7 @@ static void summarise_series(struct builder *b)
         if (is_measurement(b->section, &schema->fields[i]) && admit_field(b, &schema->fields[i], NULL))
             LIST_PUSH(b->arena, &spreads)->field = &schema->fields[i];
 
-    for (const void *row; (row = rows_next(&cursor)); empty = false) {
+    for (const void *row; (row = rows_next(&cursor)); b->rows_read++) {
         for (size_t i = 0; i < spreads.count; i++) {
             struct value value = field_get(spreads.items[i].field, row);
 
@@ -141,7 +141,7 @@ static void summarise_series(struct builder *b)
                 spread_add(&spreads.items[i], value_as_f64(value));
         }
     }
-    for (size_t i = 0; !empty && i < spreads.count; i++)
+    for (size_t i = 0; b->rows_read > 0 && i < spreads.count; i++)
         add_spread_row(b, &spreads.items[i]);
 }
 
@@ -166,6 +166,9 @@ static void explain_gaps(struct builder *b)
             if (!why_equal(gaps[i].why, gaps[first].why))
                 continue;
             buf_printf(&labels, "%s%s", i == first ? "" : ", ", word_label(b->arena, gaps[i].field));
+            if (gaps[i].rows < b->rows_read)
+                buf_printf(&labels, " (%s of %s rows)", human_count(gaps[i].rows).text,
+                           human_count(b->rows_read).text);
             explained[i] = true;
         }
         add_note(b, word_missing(b->arena, buf_text(&labels), gaps[first].why));

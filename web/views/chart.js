@@ -6,6 +6,9 @@
   const { element, formatNumber, themeColor } = rigprof;
   const FEW_POINTS = 40;
 
+  // Even when hidden, its own legend writes style attributes, which the page's policy forbids.
+  Dygraph.PLUGINS = Dygraph.PLUGINS.filter(plugin => plugin !== Dygraph.Plugins.Legend);
+
   function nearestRow(points, x) {
     let low = 0;
     for (let high = points.length - 1; low < high;) {
@@ -14,10 +17,6 @@
       else high = middle;
     }
     return low;
-  }
-
-  function wholeTicks(...parameters) {
-    return Dygraph.numericLinearTicks(...parameters).filter(tick => Number.isInteger(tick.v));
   }
 
   class Chart {
@@ -34,7 +33,9 @@
       const plot = element('div', { className: 'plot' });
       figure.append(this.caption(), plot, this.footer());
 
-      this.graph = new Dygraph(plot, this.points, { ...this.options(), ...this.colors() });
+      // dygraphs stacks its last series lowest, so it gets the lines in reverse.
+      const rows = this.points.map(([x, ...values]) => [x, ...values.reverse()]);
+      this.graph = new Dygraph(plot, rows, { ...this.options(), ...this.colors() });
       rigprof.onThemeChange(() => this.graph.updateOptions(this.colors()));
       this.axis.join(this);
     }
@@ -46,9 +47,10 @@
         key.style.setProperty('--line', `var(--line-${i})`);
         key.setAttribute('aria-pressed', true);
         key.onclick = () => {
-          const shown = !this.graph.visibility()[i];
+          const series = this.data.lines.length - 1 - i;
+          const shown = !this.graph.visibility()[series];
           key.setAttribute('aria-pressed', shown);
-          this.graph.setVisibility(i, shown);
+          this.graph.setVisibility(series, shown);
         };
         return key;
       });
@@ -65,20 +67,18 @@
 
     colors() {
       return {
-        colors: this.data.lines.map((line, i) => themeColor(`line-${i}`)),
-        gridLineColor: themeColor('rule'),
-        axisLineColor: themeColor('rule'),
+        colors: this.data.lines.map((line, i) => themeColor(`line-${i}`)).reverse(),
+        gridLineColor: themeColor('grid'),
+        axisLineColor: themeColor('grid'),
       };
     }
 
     options() {
       const { x, lines, stacked } = this.data;
       const unit = lines[0].unit;
-      const xTicks = x.unit === 'id' ? { ticker: wholeTicks } : {};
 
       return {
         labels: ['x', ...lines.map((line, i) => `y${i}`)],
-        legend: 'never',
         stackedGraph: stacked,
         stackedGraphNaNFill: 'none',
         fillGraph: stacked || lines.length === 1,
@@ -87,19 +87,16 @@
         drawPoints: this.points.length <= FEW_POINTS,
         pointSize: 2,
         includeZero: true,
-        labelsKMG2: rigprof.isBinaryUnit(unit),
         axisLabelFontSize: 11,
         xRangePad: 4,
         rightGap: 20,
         axes: {
-          x: {
-            ...xTicks,
-            drawGrid: false,
-            pixelsPerLabel: 90,
-            axisLabelWidth: 80,
-            axisLabelFormatter: value => formatNumber(value, x.unit, 9),
+          x: { ticker: rigprof.ticker(x.unit), drawGrid: false, pixelsPerLabel: 90, axisLabelWidth: 80 },
+          y: {
+            labelsKMG2: rigprof.isBinaryUnit(unit),
+            axisLabelWidth: 72,
+            axisLabelFormatter: value => formatNumber(value, unit, 4),
           },
-          y: { axisLabelWidth: 72, axisLabelFormatter: value => formatNumber(value, unit, 4) },
         },
         interactionModel: { ...Dygraph.defaultInteractionModel, dblclick: () => this.axis.reset() },
         drawCallback: graph => this.followOwnRange(graph),
@@ -127,7 +124,7 @@
         inside ? formatNumber(this.points[row][column], unit, figures) : '';
 
       this.graph.setSelection(row);
-      this.position.textContent = reading(0, this.data.x.unit, 6);
+      this.position.textContent = reading(0, this.data.x.unit, 7);
       this.data.lines.forEach((line, i) => (this.readings[i].textContent = reading(i + 1, line.unit)));
     }
   }

@@ -10,19 +10,22 @@ static const char *const style_codes[] = {
 
 void screen_put(struct screen *screen, enum style style, const char *text)
 {
-    if (!*text)
-        return;
-    screen->column += text_width(text);
-    if (screen->lines_left == 0) {
+    size_t length = strlen(text), visible = length;
+
+    while (visible > 0 && text[visible - 1] == ' ')
+        visible--;
+    if (visible > 0 && screen->lines_left == 0) {
         screen->partial = true;
-        return;
+    } else if (visible > 0) {
+        fprintf(screen->out, "%*s", (int)screen->spaces_owed, "");
+        screen->spaces_owed = 0;
+        if (screen->color && style != STYLE_PLAIN)
+            fprintf(screen->out, "\033[%sm%.*s\033[0m", style_codes[style], (int)visible, text);
+        else
+            fwrite(text, 1, visible, screen->out);
     }
-    fprintf(screen->out, "%*s", (int)screen->spaces_owed, "");
-    screen->spaces_owed = 0;
-    if (screen->color && style != STYLE_PLAIN)
-        fprintf(screen->out, "\033[%sm%s\033[0m", style_codes[style], text);
-    else
-        fputs(text, screen->out);
+    screen->spaces_owed += length - visible;
+    screen->column += text_width(text);
 }
 
 void screen_move(struct screen *screen, size_t column)
