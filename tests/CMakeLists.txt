@@ -18,3 +18,6 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(fuzz)
+
+add_executable(sample_page system/sample_page.c)
+target_link_libraries(sample_page unit_support)

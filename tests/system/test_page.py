@@ -1,0 +1,155 @@
+"""The report page in Chromium, drawn from sample_page.c's document."""
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+SAMPLE_PAGE = Path(__file__).resolve().parents[2] / "build/tests/sample_page"
+WHOLE_RANGE = [0, 19999.9]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    # Chromium's sandbox cannot start as root or in most containers.
+    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking",
+                 "--window-size=1280,2000"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "sample.html"
+    path.write_bytes(subprocess.check_output([SAMPLE_PAGE]))
+    return path
+
+
+@pytest.fixture
+def page(browser, sample):
+    """The sample, freshly opened. An error or a breach of the page's policy fails the test."""
+    set_theme(browser, "light")
+    browser.get(sample.as_uri())
+    yield browser
+    assert browser.get_log("browser") == []
+
+
+def set_theme(browser, theme):
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                            {"features": [{"name": "prefers-color-scheme", "value": theme}]})
+
+
+def shown(page, selector):
+    return page.find_elements(By.CSS_SELECTOR, f"article:not([hidden]) {selector}")
+
+
+def texts(page, selector):
+    return [element.text for element in shown(page, selector)]
+
+
+def ask_charts(page, expression):
+    return page.execute_script(f"return arguments[0].map(({{chart}}) => chart.graph.{expression})",
+                               shown(page, "figure"))
+
+
+def choose_host(page, number):
+    page.find_element(By.CSS_SELECTOR, f"nav a[href='#host-{number}']").click()
+    WebDriverWait(page, 10).until(lambda _: page.find_element(By.ID, f"host-{number}").is_displayed())
+
+
+def test_findings_come_first_then_charts_then_tables(page):
+    tops = [shown(page, selector)[0].location["y"]
+            for selector in (".verdict", ".finding.warning", "canvas", "[data-key=programs]")]
+    assert tops == sorted(set(tops))
+    assert "waiting for the disk" in texts(page, ".verdict")[0]
+
+
+def test_the_page_loads_nothing_and_runs_no_script_but_its_own(page):
+    assert page.execute_script("return performance.getEntriesByType('resource')") == []
+    page.execute_script("document.body.append(rigprof.element('script', {}, 'window.ran = true'))")
+    assert page.execute_script("return window.ran") is None
+    assert "Content Security Policy" in page.get_log("browser")[0]["message"]
+
+
+def test_the_licence_notice_of_dygraphs_is_kept(sample):
+    assert "@license" in sample.read_text()
+
+
+def test_zooming_one_chart_zooms_all_until_reset(page):
+    assert ask_charts(page, "xAxisRange()") == [WHOLE_RANGE] * 2
+    plot = shown(page, ".plot")[1]
+    ActionChains(page).move_to_element(plot).click_and_hold().move_by_offset(200, 0).release().perform()
+    first, second = ask_charts(page, "xAxisRange()")
+    assert first == second and 5000 < first[0] < first[1] < 15000
+    shown(page, ".reset")[0].click()
+    assert ask_charts(page, "xAxisRange()") == [WHOLE_RANGE] * 2
+    assert not shown(page, ".reset")[0].is_displayed()
+
+
+def test_a_time_axis_has_the_same_round_marks_in_every_chart(page):
+    marks = [[label.text for label in figure.find_elements(By.CSS_SELECTOR, ".dygraph-axis-label-x")]
+             for figure in shown(page, "figure")]
+    assert marks[0] == marks[1]
+    assert marks[0][:4] == ["0", "30m", "1h", "1h 30m"]
+
+
+def test_pointing_reads_every_chart_and_a_gap_is_not_zero(page):
+    plot = shown(page, ".plot")[0]
+    to_gap = page.execute_script("return arguments[0].parentNode.chart.graph.toDomXCoord(12500)", plot)
+    ActionChains(page).move_to_element(plot).move_by_offset(int(to_gap - plot.size["width"] / 2), 0).perform()
+    user, system, memory = texts(page, ".key output")
+    assert 70 <= int(user.rstrip("%")) <= 250
+    assert (system, memory) == ("30%", "n/a")
+
+
+def test_a_key_hides_its_own_line(page):
+    shown(page, ".key")[0].click()
+    assert ask_charts(page, "yAxisRange()")[0][1] < 50
+
+
+def test_a_long_series_is_thinned_but_keeps_its_peak(page, sample):
+    assert sample.stat().st_size < 1_000_000
+    assert ask_charts(page, "yAxisRange()")[0][1] >= 430
+    assert "of 200,000 samples drawn" in texts(page, "figure footer")[0]
+
+
+def test_tables_sort_by_value_with_missing_cells_last(page):
+    heading = shown(page, "[data-key=programs] th button")[3]
+    heading.click()
+    assert texts(page, "[data-key=programs] td:last-child") == ["2 GiB", "900 KiB", "n/a", "n/a"]
+    heading.click()
+    assert texts(page, "[data-key=programs] td:last-child") == ["900 KiB", "2 GiB", "n/a", "n/a"]
+
+
+def test_the_page_and_its_charts_follow_the_theme(page):
+    def looks():
+        return page.find_element(By.TAG_NAME, "body").value_of_css_property("background-color"), \
+            ask_charts(page, "getColors()")
+
+    light = looks()
+    set_theme(page, "dark")
+    WebDriverWait(page, 10).until(lambda _: all(now != before for now, before in zip(looks(), light)))
+
+
+def test_hosts_are_shown_one_at_a_time(page):
+    choose_host(page, 3)
+    assert texts(page, ".summary") == ["connection refused"]
+    choose_host(page, 2)
+    assert "Simulated" in texts(page, ".simulated")[0]
+    assert len(ask_charts(page, "numRows()")) == 2
+    assert texts(page, "[data-key=workers] .note")[0].startswith("These are the first 2,000 of 2,500 rows")
+
+
+def test_text_that_looks_like_markup_stays_text(page):
+    choose_host(page, 2)
+    assert page.find_elements(By.ID, "odd") == []
+    for selector in ("h1", "header code", "[data-key=result] dd", "[data-key=programs] td"):
+        assert '</script><b id="odd">' in texts(page, selector)[0]
