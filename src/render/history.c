@@ -1,7 +1,6 @@
 #include "render/history.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -36,42 +35,45 @@ static bool lock_by(int fd, uint64_t deadline_ns, struct err *err)
     return true;
 }
 
+/* Opens and locks whichever file the path names just now. */
+static bool open_locked(struct history *history, uint64_t deadline_ns, bool *existed, struct err *err)
+{
+    struct stat named;
+
+    *existed = stat(history->path, &named) == 0;
+    if (*existed && !S_ISREG(named.st_mode))
+        return S_ISDIR(named.st_mode) ? err_set(err, EISDIR, "%m")
+                                      : err_set(err, EINVAL, "not a regular file");
+    history->file = fopen(history->path, "a+e");
+    if (!history->file)
+        return err_set(err, errno, "%m");
+    return lock_by(fileno(history->file), deadline_ns, err);
+}
+
 static bool history_open(struct history *history, struct err *err)
 {
     uint64_t deadline_ns = clock_now_ns() + LOCK_PATIENCE_S * NS_PER_S;
 
-    for (;;) {
+    while (clock_now_ns() <= deadline_ns) {
         struct stat opened, named;
-        bool existed = stat(history->path, &named) == 0;
+        bool existed;
 
-        if (existed && !S_ISREG(named.st_mode))
-            return S_ISDIR(named.st_mode) ? err_set(err, EISDIR, "%m")
-                                          : err_set(err, EINVAL, "not a regular file");
-
-        AUTO_FD int fd = open(history->path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
-
-        if (fd < 0)
-            return err_set(err, errno, "%m");
-        if (!lock_by(fd, deadline_ns, err))
+        if (!open_locked(history, deadline_ns, &existed, err))
             return false;
-        if (fstat(fd, &opened) != 0)
+        if (fstat(fileno(history->file), &opened) != 0)
             return err_set(err, errno, "%m");
         /* Whoever had the lock may have removed or replaced the file, and rows in the old one would be lost.
          */
-        if (stat(history->path, &named) != 0 || named.st_dev != opened.st_dev ||
-            named.st_ino != opened.st_ino) {
-            if (clock_now_ns() > deadline_ns)
-                return err_set(err, EBUSY, "another program keeps replacing it");
-            continue;
+        if (stat(history->path, &named) == 0 && named.st_dev == opened.st_dev &&
+            named.st_ino == opened.st_ino) {
+            history->size = opened.st_size;
+            history->provisional = !existed && opened.st_size == 0;
+            return true;
         }
-        history->size = opened.st_size;
-        history->provisional = !existed && opened.st_size == 0;
-        history->file = fdopen(fd, "r");
-        if (!history->file)
-            return err_set(err, errno, "%m");
-        fd = -1;
-        return true;
+        fclose(history->file);
+        history->file = NULL;
     }
+    return err_set(err, EBUSY, "another program keeps replacing it");
 }
 
 static void history_close(struct history *history)
