@@ -18,8 +18,8 @@ WHOLE_RANGE = [0, 19999.9]
 def browser():
     options = webdriver.ChromeOptions()
     # Chromium's sandbox cannot start as root or in most containers.
-    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking",
-                 "--window-size=1280,2000"):
+    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage",
+                 "--disable-background-networking", "--window-size=1280,2000"):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
@@ -98,7 +98,7 @@ def test_a_time_axis_has_the_same_round_marks_in_every_chart(page):
     marks = [[label.text for label in figure.find_elements(By.CSS_SELECTOR, ".dygraph-axis-label-x")]
              for figure in shown(page, "figure")]
     assert marks[0] == marks[1]
-    assert marks[0][:4] == ["0", "30m", "1h", "1h 30m"]
+    assert marks[0] == ["0", "1h", "2h", "3h", "4h", "5h"]
 
 
 def test_pointing_reads_every_chart_and_a_gap_is_not_zero(page):
