@@ -1,5 +1,5 @@
 /* Renderers: a file per format, each turning a document into bytes. They ignore write errors, which the
- * caller checks once. */
+ * caller checks once. Findings appear in the order that they have, so report_sort_findings() comes first. */
 #pragma once
 
 #include <stdio.h>
