@@ -9,7 +9,7 @@
 #define MUST_USE       __attribute__((warn_unused_result))
 #define UNUSED         __attribute__((unused))
 #define PRINTF(f, a)   __attribute__((format(printf, f, a)))
-#define CLEANUP(close) __attribute__((cleanup(close)))
+#define CLEANUP(close) __attribute__((cleanup(close), unused))
 
 /* These evaluate their arguments more than once. */
 #define MIN(a, b)           ((a) < (b) ? (a) : (b))

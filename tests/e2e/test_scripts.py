@@ -1,4 +1,4 @@
-"""The repository's own scripts: installing, against stand-ins for apt, and the check of include directions."""
+"""The scripts in scripts/: installing, against stand-ins for apt, and the check of include directions."""
 
 import os
 import subprocess
