@@ -5,6 +5,11 @@ static const struct field job_start_fields[] = {
 };
 const struct schema job_start_schema = SCHEMA(job_start);
 
+static const struct field job_pause_fields[] = {
+    { FIELD(job_pause, stopped) },
+};
+const struct schema job_pause_schema = SCHEMA(job_pause);
+
 static const struct field job_end_fields[] = {
     { FIELD(job_end, wall_ns), .unit = UNIT_NANOSECONDS },
     { FIELD(job_end, returncode), .unit = UNIT_ID },

@@ -9,6 +9,12 @@ struct job_start {
 };
 extern const struct schema job_start_schema;
 
+/* The job was stopped, as by Ctrl-Z, or continued. */
+struct job_pause {
+    bool stopped;
+};
+extern const struct schema job_pause_schema;
+
 /* What wait4 said. */
 struct job_end {
     uint64_t wall_ns;

@@ -1,0 +1,33 @@
+/* Jobs start from a launcher: a process forked while rigprof is still tiny and has changed nothing about
+ * itself, so that a job inherits neither its peak memory nor its signal mask or limits. The launcher times
+ * the job, enforces the timeout and adopts orphans; it keeps doing so while the collector is busy or stopped.
+ */
+#pragma once
+
+#include "action/launch/protocol.h"
+
+struct launcher {
+    int pid, socket;
+};
+
+MUST_USE bool launcher_fork(struct launcher *launcher, struct err *err);
+/* A job that is running is left to run. */
+void launcher_dismiss(struct launcher *launcher);
+
+struct job_plan {
+    struct texts words;
+    struct texts variables; /* "NAME=value", added to the launcher's environment */
+    uint64_t timeout_ns;    /* 0 for none */
+    bool stdout_to_stderr;
+};
+
+/* Forks the job, which waits just before exec for ORDER_RELEASE. */
+MUST_USE bool launcher_hold(const struct launcher *launcher, struct job_plan plan, int *pid, struct err *err);
+/* A launcher that has died shows in launcher_hear(). */
+void launcher_order(const struct launcher *launcher, struct order order);
+/* Blocks unless the socket is readable. */
+MUST_USE bool launcher_hear(const struct launcher *launcher, struct news *news, struct err *err);
+
+/* After NEWS_STOPPED: stops this process too, so that the shell sees its job stop, until either is continued.
+ * SIGTSTP must be blocked. */
+void launcher_stop_with_job(const struct launcher *launcher);

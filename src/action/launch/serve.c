@@ -1,0 +1,343 @@
+/* The launcher process: see launcher.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "action/launch/protocol.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "source/scope/procfs.h"
+
+#define GRACE_NS       (2 * NS_PER_S)  /* from SIGTERM to SIGKILL */
+#define LAST_TRY_NS    (4 * NS_PER_S)  /* a process stuck in the kernel must not cost the report */
+#define RECHECK_NS     (5 * NS_PER_MS) /* whether the tree has gone */
+#define SAME_SIGNAL_NS (1 * NS_PER_S)
+
+struct receipt {
+    int sender;
+    uint64_t time_ns;
+};
+
+struct launched {
+    int pid;  /* 0 when there is no job */
+    int gate; /* a byte sent here releases the job, and an errno value comes back if exec fails */
+    uint64_t timeout_ns, started_ns, ended_ns;
+    uint64_t ending_ns; /* when the tree was told to end, or 0 */
+    bool stopped, reap_wanted;
+    struct job_end end;
+};
+
+struct server {
+    int socket, signals, collector;
+    sigset_t first_mask;
+    struct sigaction first_sigchld;
+    struct receipt received[NSIG];
+    struct launched job;
+};
+
+static void tell(const struct server *server, struct news news)
+{
+    if (!news.time_ns)
+        news.time_ns = clock_now_ns();
+    send(server->socket, &news, sizeof news, MSG_NOSIGNAL);
+}
+
+/* Starting */
+
+static _Noreturn void become_job(const struct server *server, const struct order *order, char *text, int gate)
+{
+    char **words = must_calloc(order->words + 1, sizeof *words);
+    char go;
+
+    for (size_t i = 0; i < order->words + order->variables; i++, text += strlen(text) + 1) {
+        if (i < order->words)
+            words[i] = text;
+        else
+            putenv(text);
+    }
+    if (order->stdout_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (read(gate, &go, 1) != 1 || !words[0])
+        _exit(125);
+    sigaction(SIGCHLD, &server->first_sigchld, NULL);
+    sigprocmask(SIG_SETMASK, &server->first_mask, NULL);
+    execvp(words[0], words);
+
+    int code = errno;
+
+    send(gate, &code, sizeof code, MSG_NOSIGNAL);
+    _exit(127);
+}
+
+static void hold(struct server *server, const struct order *order)
+{
+    char *text = must_calloc(order->text_bytes + 1, 1);
+    int gate[2] = { -1, -1 }, pid = -1;
+
+    if (fd_read_all(server->socket, text, order->text_bytes) != (ssize_t)order->text_bytes)
+        _exit(1);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 && (pid = fork()) == 0) {
+        close(gate[0]);
+        close(server->socket);
+        become_job(server, order, text, gate[1]);
+    }
+    fd_close(&gate[1]);
+    if (pid < 0) {
+        fd_close(&gate[0]);
+        tell(server, (struct news){ .kind = NEWS_FAILED, .code = errno });
+    } else {
+        server->job = (struct launched){ .pid = pid, .gate = gate[0], .timeout_ns = order->timeout_ns };
+        tell(server, (struct news){ .kind = NEWS_HELD, .pid = pid });
+    }
+    free(text);
+}
+
+static void release(struct server *server)
+{
+    struct launched *job = &server->job;
+    int code;
+
+    job->started_ns = clock_now_ns();
+    send(job->gate, "", 1, MSG_NOSIGNAL);
+    if (fd_read_all(job->gate, &code, sizeof code) == sizeof code) {
+        waitpid(job->pid, NULL, 0);
+        job->pid = 0;
+        tell(server, (struct news){ .kind = NEWS_FAILED, .code = code });
+    } else {
+        tell(server, (struct news){ .kind = NEWS_STARTED, .time_ns = job->started_ns });
+    }
+    fd_close(&job->gate);
+}
+
+/* Waiting */
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static void reap_orphan(struct job_end *end, int pid)
+{
+    struct rusage usage;
+
+    if (wait4(pid, NULL, __WALL, &usage) != pid)
+        return;
+    end->orphan_user_ns += timeval_ns(usage.ru_utime);
+    end->orphan_system_ns += timeval_ns(usage.ru_stime);
+    end->orphan_minor_faults += (uint64_t)usage.ru_minflt;
+    end->orphan_major_faults += (uint64_t)usage.ru_majflt;
+    end->orphan_voluntary_switches += (uint64_t)usage.ru_nvcsw;
+}
+
+static void reap_job(struct launched *job)
+{
+    struct job_end *end = &job->end;
+    struct rusage usage = { 0 };
+    int status = 0;
+
+    wait4(job->pid, &status, 0, &usage);
+    job->pid = 0;
+    end->wall_ns = excess_u64(job->ended_ns, job->started_ns);
+    end->returncode = (uint64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    if (WIFSIGNALED(status))
+        end->signal = some_u64((uint64_t)WTERMSIG(status));
+    end->user_ns = timeval_ns(usage.ru_utime);
+    end->system_ns = timeval_ns(usage.ru_stime);
+    end->peak_rss_bytes = (uint64_t)usage.ru_maxrss * KIB;
+    end->minor_faults = (uint64_t)usage.ru_minflt;
+    end->major_faults = (uint64_t)usage.ru_majflt;
+    end->voluntary_switches = (uint64_t)usage.ru_nvcsw;
+    end->involuntary_switches = (uint64_t)usage.ru_nivcsw;
+}
+
+static void tell_state(struct server *server, enum news_kind kind)
+{
+    tell(server, (struct news){ .kind = kind, .time_ns = server->job.ended_ns });
+    if (server->job.stopped && getppid() == server->collector)
+        kill(server->collector, SIGCONT); /* see launcher_stop_with_job() */
+    server->job.stopped = kind == NEWS_STOPPED;
+}
+
+/* Nothing is reaped from the job's end until ORDER_REAP, so each process counts once: as an orphan here, or
+ * as one that the sources still find. */
+static void watch_children(struct server *server)
+{
+    struct launched *job = &server->job;
+
+    while (job->pid && job->started_ns && !job->ended_ns) {
+        siginfo_t info = { 0 };
+
+        waitid(P_PID, (id_t)job->pid, &info, WSTOPPED | WCONTINUED | WNOHANG);
+        if (info.si_pid) {
+            tell_state(server, info.si_code == CLD_CONTINUED ? NEWS_CONTINUED : NEWS_STOPPED);
+            continue;
+        }
+        waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL);
+        if (!info.si_pid)
+            return;
+        if (info.si_pid == job->pid) {
+            job->ended_ns = clock_now_ns();
+            tell_state(server, NEWS_ENDED);
+        } else {
+            reap_orphan(&job->end, info.si_pid);
+        }
+    }
+}
+
+/* Signals */
+
+static void note_signals(struct server *server)
+{
+    struct signalfd_siginfo info;
+
+    while (read(server->signals, &info, sizeof info) == sizeof info)
+        if (info.ssi_signo < NSIG)
+            server->received[info.ssi_signo] =
+                (struct receipt){ .sender = (int)info.ssi_pid, .time_ns = clock_now_ns() };
+}
+
+/* A signal that also reached the launcher went to the whole process group, as Ctrl-C does, so the job has it
+ * already. A second copy could cut short its clean-up. */
+static void pass_signal(struct server *server, const struct order *order)
+{
+    if (!server->job.pid || order->signal <= 0 || order->signal >= NSIG)
+        return;
+    note_signals(server);
+
+    struct receipt *receipt = &server->received[order->signal];
+    bool shared = receipt->time_ns && receipt->sender == order->sender &&
+                  clock_now_ns() - receipt->time_ns < SAME_SIGNAL_NS;
+
+    receipt->time_ns = 0;
+    if (!shared || getpgid(server->job.pid) != getpgrp())
+        kill(server->job.pid, order->signal);
+}
+
+static void signal_one(void *self, int pid)
+{
+    kill(pid, *(const int *)self);
+}
+
+static void signal_tree(const struct server *server, int number)
+{
+    struct root root;
+    struct err err;
+
+    if (root_open(&root, NULL, &err)) {
+        proc_descendants(root, getpid(), (struct pid_visitor){ signal_one, &number });
+        root_close(&root);
+    }
+    if (server->job.pid && number != SIGTERM) /* /proc may be absent, and these do no harm twice */
+        kill(server->job.pid, number);
+}
+
+static void begin_ending(struct server *server)
+{
+    if (server->job.ending_ns || !server->job.pid)
+        return;
+    server->job.ending_ns = clock_now_ns();
+    signal_tree(server, SIGTERM);
+    signal_tree(server, SIGCONT);
+}
+
+static bool reap_the_dead(void)
+{
+    int pid;
+
+    while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+        continue;
+    return pid < 0;
+}
+
+/* Does what is due, and gives the time to come back. */
+static uint64_t advance(struct server *server)
+{
+    struct launched *job = &server->job;
+    uint64_t now_ns = clock_now_ns(), deadline_ns = NEVER;
+
+    if (job->pid && job->timeout_ns && job->started_ns && !job->ended_ns && !job->ending_ns)
+        deadline_ns = job->started_ns + job->timeout_ns;
+    if (now_ns >= deadline_ns) {
+        job->end.timed_out = true;
+        begin_ending(server);
+    }
+    if (job->ending_ns && now_ns >= job->ending_ns + GRACE_NS)
+        signal_tree(server, SIGKILL);
+    if (job->reap_wanted && (reap_the_dead() || !job->ending_ns || now_ns >= job->ending_ns + LAST_TRY_NS)) {
+        tell(server, (struct news){ .kind = NEWS_REAPED, .time_ns = job->ended_ns, .end = job->end });
+        *job = (struct launched){ 0 };
+    }
+    return job->ending_ns ? now_ns + RECHECK_NS : deadline_ns;
+}
+
+static void obey(struct server *server)
+{
+    struct order order;
+
+    if (fd_read_all(server->socket, &order, sizeof order) != sizeof order)
+        _exit(0);
+    switch (order.kind) {
+    case ORDER_HOLD:
+        hold(server, &order);
+        break;
+    case ORDER_RELEASE:
+        release(server);
+        break;
+    case ORDER_SIGNAL:
+        pass_signal(server, &order);
+        break;
+    case ORDER_END_TREE:
+        begin_ending(server);
+        break;
+    case ORDER_REAP:
+        reap_job(&server->job);
+        server->job.reap_wanted = true;
+        break;
+    }
+}
+
+/* So that `pkill rigprof` is not mistaken for a signal to the whole group. */
+static void take_another_name(void)
+{
+    size_t room = strlen(program_invocation_name);
+
+    prctl(PR_SET_NAME, "launcher");
+    memset(program_invocation_name, ' ', room);
+    memcpy(program_invocation_name, "launcher", MIN(room, strlen("launcher")));
+}
+
+void launcher_serve(int socket)
+{
+    struct server server = { .socket = socket, .collector = getppid() };
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &server.first_mask);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &server.first_sigchld);
+    server.signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (server.signals < 0)
+        _exit(1);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    take_another_name();
+
+    for (;;) {
+        uint64_t due_ns = advance(&server);
+        struct timespec wait = ns_timespec(excess_u64(due_ns, clock_now_ns()));
+        struct pollfd polled[] = { { .fd = socket, .events = POLLIN },
+                                   { .fd = server.signals, .events = POLLIN } };
+
+        ppoll(polled, COUNT(polled), due_ns == NEVER ? NULL : &wait, NULL);
+        if (polled[0].revents)
+            obey(&server);
+        note_signals(&server);
+        watch_children(&server);
+    }
+}

@@ -1,0 +1,142 @@
+#include "base/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#include "base/arena.h"
+#include "base/fd.h"
+
+#define STACK_BYTES (512 * KIB)
+
+enum phase { IDLE, WORKING, DISMISSED };
+
+struct worker {
+    struct worker_task task;
+    struct loop *loop;
+    struct watch finished;
+    sem_t wanted;
+    _Atomic enum phase phase;
+    atomic_int owners;
+    bool has_thread, busy;
+};
+
+static void release_data(const struct worker *worker)
+{
+    if (worker->task.release)
+        worker->task.release(worker->task.data);
+}
+
+static void disown(struct worker *worker)
+{
+    if (atomic_fetch_sub(&worker->owners, 1) > 1)
+        return;
+    fd_close(&worker->finished.fd);
+    sem_destroy(&worker->wanted);
+    free(worker);
+}
+
+static void *serve(void *self)
+{
+    struct worker *worker = self;
+
+    for (;;) {
+        enum phase expected = WORKING;
+
+        TEMP_FAILURE_RETRY(sem_wait(&worker->wanted));
+        if (worker->phase == WORKING)
+            worker->task.work(worker->task.data);
+        if (!atomic_compare_exchange_strong(&worker->phase, &expected, IDLE))
+            break;
+        eventfd_write(worker->finished.fd, 1);
+    }
+    if (worker->busy)
+        release_data(worker);
+    disown(worker);
+    return NULL;
+}
+
+static void on_finished(void *self)
+{
+    struct worker *worker = self;
+    eventfd_t count;
+
+    if (eventfd_read(worker->finished.fd, &count) != 0 || worker->phase != IDLE)
+        return;
+    worker->busy = false;
+    worker->task.done(worker->task.self);
+}
+
+struct worker *worker_new(struct loop *loop, struct worker_task task)
+{
+    struct worker *worker = must_calloc(1, sizeof *worker);
+
+    worker->task = task;
+    worker->loop = loop;
+    worker->finished = (struct watch){ .fd = -1, .events = POLLIN, .ready = on_finished, .self = worker };
+    worker->owners = 1;
+    sem_init(&worker->wanted, 0, 0);
+    return worker;
+}
+
+static bool start_thread(struct worker *worker)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all, before;
+
+    if (worker->finished.fd < 0 && (worker->finished.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return false;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are the loop's */
+    int code = pthread_create(&thread, &attributes, serve, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (code != 0) {
+        errno = code;
+        return false;
+    }
+    worker->owners++;
+    worker->has_thread = true;
+    loop_add(worker->loop, &worker->finished);
+    return true;
+}
+
+bool worker_start(struct worker *worker)
+{
+    if (!worker->has_thread && !start_thread(worker))
+        return false;
+    worker->busy = true;
+    worker->phase = WORKING;
+    sem_post(&worker->wanted);
+    return true;
+}
+
+bool worker_busy(const struct worker *worker)
+{
+    return worker->busy;
+}
+
+void worker_free(struct worker *worker)
+{
+    enum phase expected = WORKING;
+
+    if (!worker)
+        return;
+    loop_remove(worker->loop, &worker->finished);
+    /* Whoever uses the data last releases it: `busy` stays set only if that is the thread. */
+    if (!atomic_compare_exchange_strong(&worker->phase, &expected, DISMISSED)) {
+        worker->busy = false;
+        worker->phase = DISMISSED;
+        release_data(worker);
+    }
+    sem_post(&worker->wanted);
+    disown(worker);
+}

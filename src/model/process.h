@@ -1,0 +1,95 @@
+/* Records of the processes and threads of a job's tree. */
+#pragma once
+
+#include "model/record.h"
+
+/* What a thread is doing. Recordings hold the names, not these numbers. */
+enum wait {
+    WAIT_NONE, /* running, or ready to */
+    WAIT_UNKNOWN,
+    WAIT_DISK_SYNC,
+    WAIT_DISK_IO,
+    WAIT_PAGE_FAULT,
+    WAIT_NETWORK,
+    WAIT_PIPE, /* whose other end is outside the job */
+    WAIT_TERMINAL,
+    WAIT_SLEEP,
+    WAIT_FILE_LOCK,
+    WAIT_MUTEX,
+    WAIT_FUTEX, /* a condition, queue or lock: one sample cannot tell which */
+    WAIT_CHILD,
+    WAIT_JOIN,
+    WAIT_INNER_PIPE, /* or a socket pair or eventfd, between parts of the job */
+    WAIT_ACCEPT,
+    WAIT_SIGNAL,
+    WAIT_STOPPED,
+    WAIT_KINDS,
+};
+
+const char *wait_name(enum wait wait);
+/* A name from a later build is WAIT_UNKNOWN. */
+enum wait wait_from_name(const char *name);
+
+/* Left out while it would repeat the thread's previous one. */
+struct thread_sample {
+    uint64_t pid, tid;
+    uint64_t running_ns, queued_ns, timeslices;
+    struct opt_text wait;
+    struct opt_text object; /* the file or peer that it waits for */
+    struct opt_u64 address; /* of a futex */
+    bool timed;             /* a wait on another part of the job, with a time limit */
+    struct opt_u64 age_ns;  /* in a thread's first sample: how long ago it was last known not to exist */
+};
+extern const struct schema thread_sample_schema;
+
+struct thread_end {
+    uint64_t tid;
+    uint64_t unseen_ns; /* how long ago it was last sampled */
+};
+extern const struct schema thread_end_schema;
+
+/* Every thread has been sampled once more. */
+struct thread_round {
+    uint64_t samples, duration_ns;
+    struct opt_u64 cpus; /* that the threads which ran may use between them */
+};
+extern const struct schema thread_round_schema;
+
+/* Left out while the process does not run. */
+struct process_sample {
+    uint64_t pid, start_ticks;
+    const char *name;
+    uint64_t cpu_ns; /* its own, without children */
+    uint64_t rss_bytes;
+};
+extern const struct schema process_sample_schema;
+
+/* One per process, also for those too short to be sampled. */
+struct process_end {
+    uint64_t pid;
+    const char *name;
+    struct opt_u64 traced_cpu_ns; /* by the kernel's task clock, which counts steal and misses the exit */
+    bool outlived;                /* was still running when the job ended */
+};
+extern const struct schema process_end_schema;
+
+/* Sums over the tree. Counters include children that were waited for, and may dip as a child is reaped. */
+struct tree_sample {
+    uint64_t processes, threads;
+    uint64_t cpu_ns, system_ns, minor_faults, major_faults;
+    uint64_t rss_bytes;
+    struct opt_u64 pss_bytes;
+    struct opt_u64 disk_read_bytes, disk_write_bytes;
+    bool maps_cuda;
+};
+extern const struct schema tree_sample_schema;
+
+/* What job_end cannot know. */
+struct tree_end {
+    /* Of descendants that nobody had reaped when the job ended. */
+    uint64_t unreaped_cpu_ns, unreaped_system_ns, unreaped_minor_faults, unreaped_major_faults;
+    struct opt_u64 read_bytes, write_bytes, disk_read_bytes, disk_write_bytes;
+    struct opt_u64 lost_events; /* of process starts and exits; missing when they were not traced */
+    bool all_seen;              /* no process can have come and gone unnoticed */
+};
+extern const struct schema tree_end_schema;

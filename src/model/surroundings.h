@@ -1,0 +1,27 @@
+/* Records of what a job shares the machine with, and of what may be measured there. */
+#pragma once
+
+#include "model/record.h"
+
+/* Times are summed over the CPUs that rigprof may use; the rest is the whole machine's. */
+struct host_load {
+    struct opt_u64 cpus, busy_ns, steal_ns;
+    struct opt_u64 forks, swapped_in_pages, oom_kills;
+};
+extern const struct schema host_load_schema;
+
+/* The job's cgroup. CPU figures are those of the ancestor with the tightest quota, and missing without one.
+ */
+struct cgroup_load {
+    struct opt_u64 quota_ns, period_ns, periods, throttled_periods, throttled_ns;
+    struct opt_u64 memory_limit_bytes, oom_kills;
+};
+extern const struct schema cgroup_load_schema;
+
+struct capability {
+    const char *name;
+    bool available;
+    const char *reason; /* what it gives, or why it is not available */
+    const char *remedy; /* empty when nothing is needed, or nothing would help */
+};
+extern const struct schema capability_schema;

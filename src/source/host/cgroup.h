@@ -1,0 +1,15 @@
+/* The limits that this process's cgroup and its ancestors set, under cgroup v1, v2 or both. */
+#pragma once
+
+#include "base/root.h"
+#include "model/surroundings.h"
+
+struct cgroup {
+    struct root root;
+    /* Folders relative to the root, or NULL. */
+    const char *cpu, *memory;
+    struct cgroup_load limits;
+};
+
+void cgroup_find(struct cgroup *cgroup, struct root root, struct arena *arena);
+struct cgroup_load cgroup_read(const struct cgroup *cgroup);

@@ -1,0 +1,98 @@
+#include "source/host/surroundings.h"
+
+#include <sched.h>
+
+#include "source/host/cgroup.h"
+
+/* A job that ends sooner has no use for these, and should not pay for them. */
+#define FIRST_READ_NS (5 * NS_PER_MS)
+/* Totals need only the two ends; the rest is for a recording that is cut short. */
+#define INTERVAL_NS (5 * NS_PER_S)
+
+struct surroundings {
+    const struct source_env *env;
+    bool waited, begun;
+    struct cgroup cgroup;
+    struct buf text;
+    cpu_set_t allowed[8192 / CPU_SETSIZE];
+};
+
+static void *prepare(const struct source_env *env, struct err *err)
+{
+    struct surroundings *self = ARENA_NEW(env->arena, struct surroundings);
+
+    (void)err;
+    self->env = env;
+    return self;
+}
+
+static void read_cpus(struct surroundings *self, struct host_load *load)
+{
+    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, COLUMNS };
+    uint64_t cpus = 0, busy_ticks = 0, steal_ticks = 0, cpu, ticks[COLUMNS];
+    const char *at = buf_text(&self->text);
+
+    while ((at = strstr(at, "\ncpu"))) {
+        at += strlen("\ncpu");
+
+        bool whole = scan_u64(&at, &cpu);
+
+        for (size_t i = 0; whole && i < COLUMNS; i++)
+            whole = scan_u64(&at, &ticks[i]);
+        if (whole && CPU_ISSET_S(cpu, sizeof self->allowed, self->allowed)) {
+            cpus++;
+            busy_ticks += ticks[USER] + ticks[NICE] + ticks[SYSTEM] + ticks[IRQ] + ticks[SOFTIRQ];
+            steal_ticks += ticks[STEAL];
+        }
+    }
+    if (cpus) {
+        load->cpus = some_u64(cpus);
+        load->busy_ns = some_u64(busy_ticks * NS_PER_TICK);
+        load->steal_ns = some_u64(steal_ticks * NS_PER_TICK);
+    }
+    load->forks = scan_keyed_u64(buf_text(&self->text), "processes");
+}
+
+static void emit(struct surroundings *self, uint64_t now_ns)
+{
+    const struct source_env *env = self->env;
+    struct cgroup_load cgroup = cgroup_read(&self->cgroup);
+    struct host_load load = { 0 };
+    struct err err;
+
+    if (root_read_all(env->root, "proc/stat", &self->text, &err))
+        read_cpus(self, &load);
+    if (root_read_all(env->root, "proc/vmstat", &self->text, &err)) {
+        load.swapped_in_pages = scan_keyed_u64(buf_text(&self->text), "pswpin");
+        load.oom_kills = scan_keyed_u64(buf_text(&self->text), "oom_kill");
+    }
+    SINK_PUT(env->sink, host_load, now_ns, &load);
+    SINK_PUT(env->sink, cgroup_load, now_ns, &cgroup);
+}
+
+static uint64_t drain(void *instance, uint64_t now_ns, bool last)
+{
+    struct surroundings *self = instance;
+
+    if (!self->waited || (last && !self->begun)) {
+        self->waited = true;
+        return now_ns + FIRST_READ_NS;
+    }
+    if (!self->begun) {
+        self->begun = true;
+        sched_getaffinity(0, sizeof self->allowed, self->allowed);
+        cgroup_find(&self->cgroup, self->env->root, self->env->arena);
+    }
+    emit(self, now_ns);
+    return now_ns + INTERVAL_NS;
+}
+
+static void close_surroundings(void *instance, bool collected)
+{
+    (void)collected;
+    buf_release(&((struct surroundings *)instance)->text);
+}
+
+const struct source surroundings_source = {
+    .name = "surroundings", .prepare = prepare, .drain = drain, .close = close_surroundings
+};

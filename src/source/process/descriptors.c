@@ -1,0 +1,263 @@
+#include "source/process/descriptors.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "source/scope/procfs.h"
+
+#ifndef SYS_pidfd_getfd /* the same on every architecture */
+#define SYS_pidfd_open  434
+#define SYS_pidfd_getfd 438
+#endif
+
+#define MOST_EXAMINED 8 /* of the descriptors in one wait */
+
+struct fd_path {
+    char text[64];
+};
+
+static struct fd_path fd_path(int pid, int fd)
+{
+    struct fd_path path;
+
+    snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", pid, fd);
+    return path;
+}
+
+static bool read_link(struct root root, struct fd_path path, char *target, size_t capacity)
+{
+    ssize_t length = readlinkat(root.fd, path.text + 1, target, capacity - 1);
+
+    target[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+/* From "pipe:[123]" or "socket:[123]"; otherwise 0. */
+static uint64_t channel_inode(const char *target)
+{
+    bool channel = text_starts(target, "pipe:[") || text_starts(target, "socket:[");
+
+    return channel ? strtoull(strchr(target, '[') + 1, NULL, 10) : 0;
+}
+
+void outside_find(struct outside *outside, struct root root)
+{
+    int fd = root_openf(root, O_RDONLY | O_DIRECTORY, "proc/self/fd");
+    AUTO_DIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    *outside = (struct outside){ 0 };
+    for (struct dirent *entry;
+         folder && outside->count < COUNT(outside->inodes) && (entry = readdir(folder));) {
+        char target[64] = "";
+
+        if (readlinkat(fd, entry->d_name, target, sizeof target - 1) > 0 && channel_inode(target))
+            outside->inodes[outside->count++] = channel_inode(target);
+    }
+}
+
+static bool leads_outside(const struct waiter *waiter, const char *target)
+{
+    for (size_t i = 0; i < waiter->outside->count; i++)
+        if (waiter->outside->inodes[i] == channel_inode(target))
+            return true;
+    return false;
+}
+
+static void name_standard_stream(struct waiting *found, int fd)
+{
+    static const char *const names[] = { "standard input", "standard output", "standard error" };
+
+    text_copy(found->object, sizeof found->object, fd >= 0 && fd <= 2 ? names[fd] : "");
+}
+
+/* False for one end of a socket pair. */
+static bool name_peer(struct waiting *found, int socket)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+        char terminated[sizeof(struct sockaddr_un) + 1];
+    } peer = { .terminated = "" };
+    socklen_t length = sizeof peer.local;
+    char host[INET6_ADDRSTRLEN];
+
+    if (getpeername(socket, &peer.any, &length) != 0)
+        return true;
+    if (peer.any.sa_family == AF_INET && inet_ntop(AF_INET, &peer.v4.sin_addr, host, sizeof host))
+        snprintf(found->object, sizeof found->object, "%s:%u", host, ntohs(peer.v4.sin_port));
+    if (peer.any.sa_family == AF_INET6 && inet_ntop(AF_INET6, &peer.v6.sin6_addr, host, sizeof host))
+        snprintf(found->object, sizeof found->object, "[%s]:%u", host, ntohs(peer.v6.sin6_port));
+    if (peer.any.sa_family != AF_UNIX)
+        return true;
+    if (length <= sizeof(sa_family_t))
+        return false;
+    if (!peer.local.sun_path[0])
+        peer.local.sun_path[0] = '@';
+    text_copy(found->object, sizeof found->object, peer.terminated + offsetof(struct sockaddr_un, sun_path));
+    return true;
+}
+
+static enum wait describe_socket(struct waiting *found, const struct waiter *waiter, int fd)
+{
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, waiter->pid, 0);
+    AUTO_FD int socket = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    int listening = 0;
+    char protocol[32] = "";
+
+    if (socket >= 0) {
+        getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){ sizeof listening });
+        return listening ? WAIT_ACCEPT : name_peer(found, socket) ? WAIT_NETWORK : WAIT_INNER_PIPE;
+    }
+    /* Before Linux 5.6, and in most containers. */
+    getxattr(fd_path(waiter->tid, fd).text, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return text_starts(protocol, "TCP") || text_starts(protocol, "UDP") ? WAIT_NETWORK : WAIT_UNKNOWN;
+}
+
+static enum wait describe_path(const struct waiter *waiter, int fd, const char *path)
+{
+    struct statx status;
+
+    if (text_starts(path, "/dev/pts/") || text_starts(path, "/dev/tty") || text_is(path, "/dev/console"))
+        return WAIT_TERMINAL;
+    if (statx(waiter->root.fd, fd_path(waiter->tid, fd).text + 1, AT_STATX_DONT_SYNC, STATX_TYPE, &status) !=
+        0)
+        return WAIT_UNKNOWN;
+    if (S_ISFIFO(status.stx_mode))
+        return WAIT_PIPE;
+    return S_ISCHR(status.stx_mode) ? WAIT_UNKNOWN : WAIT_DISK_IO;
+}
+
+static enum wait describe_anonymous(const char *target)
+{
+    if (strstr(target, "timerfd"))
+        return WAIT_SLEEP;
+    if (strstr(target, "signalfd"))
+        return WAIT_SIGNAL;
+    if (strstr(target, "pidfd"))
+        return WAIT_CHILD;
+    return strstr(target, "eventfd") ? WAIT_INNER_PIPE : WAIT_UNKNOWN;
+}
+
+/* Which says most, when one call waits for several things. Event loops always hold a timer and a pipe to wake
+ * themselves, and often a terminal that nobody types at. */
+static int rank(enum wait wait)
+{
+    static const enum wait rising[] = { WAIT_SLEEP,   WAIT_SIGNAL,   WAIT_INNER_PIPE, WAIT_CHILD,
+                                        WAIT_UNKNOWN, WAIT_TERMINAL, WAIT_ACCEPT,     WAIT_PIPE,
+                                        WAIT_DISK_IO, WAIT_NETWORK };
+
+    for (size_t i = 0; i < COUNT(rising); i++)
+        if (rising[i] == wait)
+            return (int)i;
+    return -1;
+}
+
+void descriptor_describe(struct waiting *waiting, const struct waiter *waiter, int fd)
+{
+    struct waiting found = { .wait = WAIT_UNKNOWN };
+    char target[sizeof found.object];
+
+    if (!read_link(waiter->root, fd_path(waiter->tid, fd), target, sizeof target)) {
+        found.wait = WAIT_UNKNOWN;
+    } else if (target[0] == '/') {
+        found.wait = describe_path(waiter, fd, target);
+        text_copy(found.object, sizeof found.object, target);
+    } else if (channel_inode(target)) {
+        found.wait = target[0] == 's' ? describe_socket(&found, waiter, fd) : WAIT_INNER_PIPE;
+        if (found.wait != WAIT_NETWORK && found.wait != WAIT_ACCEPT && leads_outside(waiter, target)) {
+            found.wait = WAIT_PIPE;
+            name_standard_stream(&found, fd);
+        }
+    } else {
+        found.wait = describe_anonymous(target);
+    }
+    if (rank(found.wait) > rank(waiting->wait))
+        *waiting = found;
+}
+
+static bool read_memory(const struct waiter *waiter, uint64_t address, void *data, size_t length)
+{
+    struct iovec here = { .iov_base = data, .iov_len = length };
+    struct iovec there = { .iov_base = (void *)(uintptr_t)address,
+                           .iov_len = length }; // NOLINT(*-int-to-ptr)
+
+    return process_vm_readv(waiter->tid, &here, 1, &there, 1, 0) == (ssize_t)length;
+}
+
+void descriptors_polled(struct waiting *waiting, const struct waiter *waiter, uint64_t array, uint64_t count)
+{
+    struct pollfd polled[MOST_EXAMINED] = { 0 };
+
+    count = MIN((unsigned)count, COUNT(polled));
+    if (count && !read_memory(waiter, array, polled, count * sizeof *polled)) {
+        waiting->wait = WAIT_UNKNOWN;
+        return;
+    }
+    for (size_t i = 0; i < count && waiting->wait != WAIT_NETWORK; i++)
+        if (polled[i].fd >= 0 && polled[i].events)
+            descriptor_describe(waiting, waiter, polled[i].fd);
+}
+
+void descriptors_selected(struct waiting *waiting, const struct waiter *waiter, uint64_t set, uint64_t count)
+{
+    uint8_t bits[FD_SETSIZE / CHAR_BIT] = { 0 };
+    size_t examined = 0;
+
+    count = set ? MIN((unsigned)count, FD_SETSIZE) : 0;
+    if (count && !read_memory(waiter, set, bits, (count + CHAR_BIT - 1) / CHAR_BIT)) {
+        waiting->wait = WAIT_UNKNOWN;
+        return;
+    }
+    for (size_t fd = count; fd-- > 0 && examined < MOST_EXAMINED && waiting->wait != WAIT_NETWORK;) {
+        if (bits[fd / CHAR_BIT] & (1U << fd % CHAR_BIT)) {
+            descriptor_describe(waiting, waiter, (int)fd);
+            examined++;
+        }
+    }
+}
+
+static bool read_info(const struct waiter *waiter, int fd, char *text, size_t capacity)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    return proc_read(waiter->root, waiter->tid, 0, name, NULL, text, capacity);
+}
+
+void descriptors_in_epoll(struct waiting *waiting, const struct waiter *waiter, int fd)
+{
+    char text[2048];
+    const char *at = text;
+    uint64_t watched;
+
+    if (!read_info(waiter, fd, text, sizeof text))
+        waiting->wait = WAIT_UNKNOWN;
+    else
+        for (size_t i = 0; i < MOST_EXAMINED && waiting->wait != WAIT_NETWORK && (at = strstr(at, "tfd:"));
+             i++) {
+            at += strlen("tfd:");
+            if (scan_u64(&at, &watched))
+                descriptor_describe(waiting, waiter, (int)watched);
+        }
+}
+
+bool descriptor_is_synchronous(const struct waiter *waiter, int fd)
+{
+    char text[256];
+    const char *flags = read_info(waiter, fd, text, sizeof text) ? strstr(text, "flags:") : NULL;
+
+    return flags && (strtoul(flags + strlen("flags:"), NULL, 8) & O_DSYNC);
+}

@@ -1,0 +1,203 @@
+#include "source/process/processes.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Listing threads takes time in proportion to their number, so it is that much rarer. */
+#define LISTING_GAP_PER_THREAD_NS (500 * NS_PER_US)
+
+static const struct why io_forbidden = {
+    .state = DENIED,
+    .reason = "/proc/PID/io may not be read: a process is set-user-ID or not dumpable",
+    .remedy = "Run as root.",
+};
+static const struct why io_not_kept = { .state = UNSUPPORTED,
+                                        .reason = "this kernel does not count I/O by process" };
+
+static struct io_counts read_io(struct root root, int pid, int tid)
+{
+    char text[512];
+
+    if (!proc_read(root, pid, tid, "io", NULL, text, sizeof text)) {
+        struct opt_u64 missing =
+            MISSING(opt_u64, state_from_errno(errno) == DENIED ? &io_forbidden : &io_not_kept);
+
+        return (struct io_counts){ missing, missing, missing, missing };
+    }
+    return (struct io_counts){ .read_bytes = scan_keyed_u64(text, "rchar"),
+                               .write_bytes = scan_keyed_u64(text, "wchar"),
+                               .disk_read_bytes = scan_keyed_u64(text, "read_bytes"),
+                               .disk_write_bytes = scan_keyed_u64(text, "write_bytes") };
+}
+
+static struct opt_u64 sum(struct opt_u64 a, struct opt_u64 b)
+{
+    return !KNOWN(a) ? a : !KNOWN(b) ? b : some_u64(a.value + b.value);
+}
+
+struct io_counts io_add(struct io_counts a, struct io_counts b)
+{
+    return (struct io_counts){ .read_bytes = sum(a.read_bytes, b.read_bytes),
+                               .write_bytes = sum(a.write_bytes, b.write_bytes),
+                               .disk_read_bytes = sum(a.disk_read_bytes, b.disk_read_bytes),
+                               .disk_write_bytes = sum(a.disk_write_bytes, b.disk_write_bytes) };
+}
+
+/* A process's counts include its reaped children's; its thread's do not. */
+struct io_counts io_of_reaped(const struct source_env *env)
+{
+    int launcher = env->job->launcher_pid;
+    struct io_counts own, all;
+
+    do { /* the launcher reads a little whenever it wakes */
+        own = read_io(env->root, launcher, launcher);
+        all = read_io(env->root, launcher, 0);
+    } while (read_io(env->root, launcher, launcher).read_bytes.value != own.read_bytes.value);
+    return (struct io_counts){ .read_bytes = counter_delta(own.read_bytes, all.read_bytes),
+                               .write_bytes = counter_delta(own.write_bytes, all.write_bytes),
+                               .disk_read_bytes = counter_delta(own.disk_read_bytes, all.disk_read_bytes),
+                               .disk_write_bytes =
+                                   counter_delta(own.disk_write_bytes, all.disk_write_bytes) };
+}
+
+/* Exact, with its threads that have ended, where stat has only ticks. This is clock_getcpuclockid() without
+ * the system call that checks the pid. */
+static bool read_cpu_clock(int pid, uint64_t *cpu_ns)
+{
+    const unsigned scheduler_clock = 2;
+    struct timespec time;
+
+    if (clock_gettime((clockid_t)(~(unsigned)pid << 3 | scheduler_clock), &time) != 0)
+        return false;
+    *cpu_ns = timespec_ns(time);
+    return true;
+}
+
+static bool read_changes(struct process_sampler *sampler, struct process *process, uint64_t now_ns)
+{
+    const struct source_env *env = sampler->tree->env;
+    struct proc_stat stat;
+
+    if (!proc_stat_read(env->root, process->pid, 0, &stat) ||
+        (process->sampled && stat.start_ticks != process->stat.start_ticks))
+        return false;
+
+    bool fresh_image = !stat.forked_only && (!process->sampled || process->stat.forked_only);
+
+    process->stat = stat;
+    text_copy(process->name, sizeof process->name, stat.name);
+    memory_sample_process(sampler->memory, process, fresh_image);
+    process->sampled = true;
+
+    /* Only root may read a zombie's, and it may be gone by now: neither is a refusal worth reporting. */
+    struct io_counts io = read_io(env->root, process->pid, 0);
+    struct proc_stat later;
+
+    if (KNOWN(io.read_bytes) ||
+        (stat.rss_pages && proc_stat_read(env->root, process->pid, 0, &later) && later.rss_pages))
+        process->io = io;
+
+    struct process_sample sample = { .pid = (uint64_t)process->pid,
+                                     .start_ticks = stat.start_ticks,
+                                     .name = process->name,
+                                     .cpu_ns = process->cpu_ns,
+                                     .rss_bytes = stat.rss_pages * (uint64_t)getpagesize() };
+
+    SINK_PUT(env->sink, process_sample, now_ns, &sample);
+    return true;
+}
+
+static bool sample_process(struct process_sampler *sampler, struct process *process, uint64_t now_ns)
+{
+    struct tree *tree = sampler->tree;
+    uint64_t before_ns = process->cpu_ns;
+
+    if (!read_cpu_clock(process->pid, &process->cpu_ns))
+        return false;
+    if ((!process->sampled || process->cpu_ns != before_ns) && !read_changes(sampler, process, now_ns))
+        return false;
+    if (process->stat.threads == process->threads)
+        process->listed_ns = now_ns;
+    else if (now_ns - process->listed_ns >= process->threads * LISTING_GAP_PER_THREAD_NS)
+        tree_find_threads(tree, process, now_ns);
+    return true;
+}
+
+/* The launcher is read first, and parents before their children, so that a process which is reaped meanwhile
+ * may be missed by a round but is never counted twice. */
+static void begin_round(struct process_sampler *sampler)
+{
+    const struct source_env *env = sampler->tree->env;
+    uint64_t before_ns = sampler->launcher_cpu_ns;
+    struct proc_stat stat;
+
+    sampler->tree->next_process = TAILQ_FIRST(&sampler->tree->processes);
+    if (read_cpu_clock(env->job->launcher_pid, &sampler->launcher_cpu_ns) &&
+        sampler->launcher_cpu_ns != before_ns &&
+        proc_stat_read(env->root, env->job->launcher_pid, 0, &stat)) {
+        stat.system_ns = stat.minor_faults = stat.major_faults = 0; /* only its children are the job's */
+        sampler->launcher = stat;
+        sampler->reaped_io = io_of_reaped(env);
+    }
+}
+
+void processes_sample(struct process_sampler *sampler, size_t budget, uint64_t now_ns)
+{
+    struct tree *tree = sampler->tree;
+
+    if (!tree->next_process)
+        begin_round(sampler);
+    for (; tree->next_process && budget > 0; tree->next_process = TAILQ_NEXT(tree->next_process, link)) {
+        struct process *process = tree->next_process;
+
+        process->gone = process->gone || !sample_process(sampler, process, now_ns);
+        budget -= !process->gone;
+    }
+    sampler->round_ended = !tree->next_process;
+}
+
+static void add_times(struct tree_sample *sample, const struct proc_stat *stat)
+{
+    sample->cpu_ns += stat->child_user_ns + stat->child_system_ns;
+    sample->system_ns += stat->system_ns + stat->child_system_ns;
+    sample->minor_faults += stat->minor_faults + stat->child_minor_faults;
+    sample->major_faults += stat->major_faults + stat->child_major_faults;
+}
+
+void processes_report(const struct process_sampler *sampler, uint64_t now_ns)
+{
+    const struct source_env *env = sampler->tree->env;
+    struct tree_sample sample = { .pss_bytes = memory_pss_bytes(sampler->memory),
+                                  .maps_cuda = memory_maps_cuda(sampler->memory) };
+    struct io_counts io = sampler->reaped_io;
+    const struct process *process;
+
+    add_times(&sample, &sampler->launcher);
+    TAILQ_FOREACH(process, &sampler->tree->processes, link)
+    {
+        if (!process->sampled || process->gone)
+            continue;
+        add_times(&sample, &process->stat);
+        sample.cpu_ns += process->cpu_ns;
+        sample.rss_bytes += process->stat.rss_pages * (uint64_t)getpagesize();
+        if (process->stat.state != 'Z' || process->stat.threads > 1) {
+            sample.processes++;
+            sample.threads += process->stat.threads;
+        }
+        if (process->io.read_bytes.state != NOT_COLLECTED)
+            io = io_add(io, process->io);
+    }
+    sample.disk_read_bytes = io.disk_read_bytes;
+    sample.disk_write_bytes = io.disk_write_bytes;
+    SINK_PUT(env->sink, tree_sample, now_ns, &sample);
+}
+
+bool processes_have_reaped(const struct process_sampler *sampler)
+{
+    const struct process *process;
+
+    TAILQ_FOREACH(process, &sampler->tree->processes, link)
+    if (process->stat.child_minor_faults)
+        return true;
+    return sampler->launcher.child_minor_faults > 0;
+}

@@ -1,0 +1,197 @@
+#include "source/process/threads.h"
+
+#include <errno.h>
+
+/* A read of `syscall` waits for the thread to leave its CPU, so a turn is bounded by time too. */
+#define LONGEST_TURN_NS (40 * NS_PER_MS)
+/* That read says "running" if the thread wakes meanwhile, which one with short waits mostly does. */
+#define MOST_TRIES 4
+
+static const struct why no_syscall_permission = {
+    .state = DENIED,
+    .reason = "/proc/PID/syscall may not be read: the job is set-user-ID or not dumpable, or Yama forbids it",
+    .remedy = "Run as root, or with kernel.yama.ptrace_scope at 0 or 1.",
+};
+static const struct why no_syscall_file = {
+    .state = UNSUPPORTED,
+    .reason = "this kernel has no /proc/PID/syscall",
+};
+
+struct times {
+    uint64_t running_ns, queued_ns, timeslices;
+};
+
+static bool read_file(const struct tree *tree, const struct thread *thread, const char *name, int *fd,
+                      char *text, size_t capacity)
+{
+    return proc_read(tree->env->root, thread->process->pid, thread->tid, name,
+                     thread->keeps_files ? fd : NULL, text, capacity);
+}
+
+static bool read_times(const struct tree *tree, struct thread *thread, struct times *times)
+{
+    char text[96];
+    const char *at = text;
+
+    return read_file(tree, thread, "schedstat", &thread->schedstat_fd, text, sizeof text) &&
+           scan_u64(&at, &times->running_ns) && scan_u64(&at, &times->queued_ns) &&
+           scan_u64(&at, &times->timeslices);
+}
+
+enum sight { SEEN, EXITED, DENIED_SIGHT, NO_FILE };
+
+/* Without `syscall`, the state still tells running from blocked. */
+static enum sight read_state(const struct tree *tree, const struct thread *thread, struct waiting *waiting)
+{
+    bool denied = state_from_errno(errno) == DENIED;
+    struct proc_stat stat;
+
+    if (!proc_stat_read(tree->env->root, thread->process->pid, thread->tid, &stat) || stat.state == 'Z' ||
+        stat.state == 'X')
+        return EXITED;
+    *waiting = (struct waiting){ .wait = stat.state == 'R' ? WAIT_NONE : WAIT_UNKNOWN };
+    return stat.state == 'R' ? SEEN : denied ? DENIED_SIGHT : NO_FILE;
+}
+
+static enum sight read_wait(struct thread_sampler *sampler, struct thread *thread, int tries,
+                            struct waiting *waiting)
+{
+    const struct tree *tree = sampler->tree;
+    const struct waiter waiter = {
+        .root = tree->env->root, .outside = &sampler->outside, .pid = thread->process->pid, .tid = thread->tid
+    };
+    char text[256];
+
+    do {
+        if (!read_file(tree, thread, "syscall", &thread->syscall_fd, text, sizeof text))
+            return read_state(tree, thread, waiting);
+    } while (--tries > 0 && text_starts(text, "running"));
+    if (text_starts(text, "-1 0x0 0x0")) /* it has no stack left */
+        return EXITED;
+    if (!sampler->knows_outside)
+        outside_find(&sampler->outside, tree->env->root);
+    sampler->knows_outside = true;
+    waiting_classify(waiting, &waiter, text);
+    return SEEN;
+}
+
+static void note_cpus(struct thread_sampler *sampler, const struct thread *thread)
+{
+    cpu_set_t allowed[COUNT(sampler->round_cpus)];
+
+    if (sched_getaffinity(thread->tid, sizeof allowed, allowed) == 0)
+        CPU_OR_S(sizeof allowed, sampler->round_cpus, sampler->round_cpus, allowed);
+}
+
+static void emit(const struct tree *tree, const struct thread *thread, struct times times,
+                 const struct waiting *waiting, enum sight sight, uint64_t now_ns)
+{
+    struct thread_sample sample = {
+        .pid = (uint64_t)thread->process->pid,
+        .tid = (uint64_t)thread->tid,
+        .running_ns = times.running_ns,
+        .queued_ns = times.queued_ns,
+        .timeslices = times.timeslices,
+        .wait = some_text(wait_name(waiting->wait)),
+        .object = some_text(waiting->object[0] ? waiting->object : NULL),
+        .address = waiting->address,
+        .timed = waiting->timed,
+    };
+
+    if (sight == DENIED_SIGHT || sight == NO_FILE)
+        sample.wait = MISSING(opt_text, sight == NO_FILE ? &no_syscall_file : &no_syscall_permission);
+    if (!thread->sampled)
+        sample.age_ns = some_u64(excess_u64(now_ns, thread->seen_ns));
+    SINK_PUT(tree->env->sink, thread_sample, now_ns, &sample);
+}
+
+static void sample_thread(struct thread_sampler *sampler, struct thread *thread, uint64_t now_ns)
+{
+    struct tree *tree = sampler->tree;
+    struct waiting waiting = { .wait = WAIT_NONE };
+    struct times times;
+
+    if (!read_times(tree, thread, &times)) {
+        tree_end_thread(tree, thread, now_ns);
+        return;
+    }
+    sampler->round_samples++;
+
+    bool ran =
+        !thread->sampled || times.timeslices != thread->timeslices || times.running_ns != thread->running_ns;
+
+    if (!ran && thread->wait != WAIT_NONE) { /* so it is still in the same wait */
+        thread->seen_ns = now_ns;
+        return;
+    }
+
+    uint64_t busy_ns = excess_u64(times.running_ns + times.queued_ns, thread->running_ns + thread->queued_ns);
+    bool mostly_blocked = ran && 2 * busy_ns < excess_u64(now_ns, thread->seen_ns);
+    enum sight sight = read_wait(sampler, thread, mostly_blocked ? MOST_TRIES : 1, &waiting);
+
+    if (sight == EXITED) /* since some time after the last sample, which therefore dates this one */
+        now_ns = MIN(now_ns, thread->seen_ns + busy_ns);
+    else
+        note_cpus(sampler, thread);
+    emit(tree, thread, times, &waiting, sight, now_ns);
+    thread->sampled = true;
+    thread->seen_ns = now_ns;
+    thread->wait = waiting.wait;
+    thread->running_ns = times.running_ns;
+    thread->queued_ns = times.queued_ns;
+    thread->timeslices = times.timeslices;
+    if (sight == EXITED)
+        tree_end_thread(tree, thread, now_ns);
+}
+
+static void end_round(struct thread_sampler *sampler, uint64_t now_ns)
+{
+    int cpus = CPU_COUNT_S(sizeof sampler->round_cpus, sampler->round_cpus);
+    struct thread_round round = { .samples = sampler->round_samples,
+                                  .duration_ns = excess_u64(now_ns, sampler->round_began_ns) };
+
+    if (cpus > 0)
+        round.cpus = some_u64((uint64_t)cpus);
+    SINK_PUT(sampler->tree->env->sink, thread_round, now_ns, &round);
+    sampler->round_samples = 0;
+    CPU_ZERO_S(sizeof sampler->round_cpus, sampler->round_cpus);
+}
+
+void threads_sample(struct thread_sampler *sampler, size_t budget)
+{
+    struct tree *tree = sampler->tree;
+    uint64_t began_ns = clock_now_ns(), now_ns = began_ns;
+
+    if (!tree->next_thread) {
+        tree->next_thread = TAILQ_FIRST(&tree->threads);
+        sampler->round_began_ns = began_ns;
+    }
+    while (tree->next_thread && budget > 0 && now_ns - began_ns < LONGEST_TURN_NS) {
+        struct thread *thread = tree->next_thread;
+
+        tree->next_thread = TAILQ_NEXT(thread, link);
+        if (thread->ended)
+            continue;
+        sample_thread(sampler, thread, now_ns);
+        now_ns = clock_now_ns();
+        budget--;
+    }
+    if (!tree->next_thread)
+        end_round(sampler, now_ns);
+}
+
+void threads_finish(struct thread_sampler *sampler)
+{
+    struct tree *tree = sampler->tree;
+    const struct job *job = tree->env->job;
+    struct thread *first = map_get(&tree->by_tid, (uint64_t)job->pid);
+    struct times times;
+
+    if (first && !first->ended && read_times(tree, first, &times)) {
+        emit(tree, first, times, &(struct waiting){ .wait = WAIT_NONE }, SEEN, job->ended_ns);
+        first->sampled = true;
+        first->seen_ns = job->ended_ns;
+        tree_end_thread(tree, first, job->ended_ns);
+    }
+    end_round(sampler, job->ended_ns);
+}

@@ -1,0 +1,74 @@
+/* The processes and threads of a job that are known to be alive, with what each sampler remembers of them. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/map.h"
+#include "model/process.h"
+#include "source/scope/procfs.h"
+#include "source/source.h"
+
+struct io_counts {
+    struct opt_u64 read_bytes, write_bytes, disk_read_bytes, disk_write_bytes;
+};
+
+/* Resident memory, from statm. */
+struct residence {
+    uint64_t anonymous_bytes, mapped_bytes;
+};
+
+struct process {
+    TAILQ_ENTRY(process) link;
+    int pid;
+    char name[COMM_BYTES];
+    bool gone;      /* reaped; it is dropped once the tracer has said its last about it */
+    bool inherited; /* has the tracer's events from its parent */
+
+    bool sampled;
+    struct proc_stat stat;
+    uint64_t cpu_ns;
+    struct io_counts io;
+    size_t threads;
+    uint64_t
+        listed_ns; /* when its threads were last looked for; at first, when it was last known not to exist */
+
+    struct opt_u64 traced_cpu_ns;
+    uint64_t named_ns;
+
+    struct residence resident, resident_at_pss;
+    uint64_t pss_bytes;
+    uint64_t maps_virtual_bytes, maps_cpu_ns; /* its size and CPU time when its maps were last searched */
+};
+
+struct thread {
+    TAILQ_ENTRY(thread) link;
+    struct process *process;
+    int tid;
+    int schedstat_fd, syscall_fd;
+    bool keeps_files, sampled, ended, traced;
+    enum wait wait;
+    uint64_t running_ns, queued_ns, timeslices;
+    uint64_t seen_ns; /* when it was last sampled; at first, when it was last known not to exist */
+};
+
+struct tree {
+    const struct source_env *env;
+    TAILQ_HEAD(, process) processes; /* parents before their children */
+    TAILQ_HEAD(, thread) threads;
+    struct map by_pid, by_tid;
+    /* Where each rotation goes on; NULL at the end of a round. */
+    struct process *next_process;
+    struct thread *next_thread;
+    size_t spare_files; /* threads that may yet keep their files open */
+    uint64_t absent_ns; /* whatever is found next did not exist then */
+};
+
+void tree_init(struct tree *tree, const struct source_env *env);
+void tree_release(struct tree *tree);
+
+/* Adds it if it is new. */
+struct process *tree_process(struct tree *tree, int pid);
+void tree_find_threads(struct tree *tree, struct process *process, uint64_t now_ns);
+/* Each emits the record of its end. */
+void tree_end_thread(struct tree *tree, struct thread *thread, uint64_t now_ns);
+void tree_end_process(struct tree *tree, struct process *process, uint64_t now_ns);

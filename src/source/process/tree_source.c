@@ -1,0 +1,242 @@
+#include "source/process/tree_source.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/fd.h"
+#include "source/process/processes.h"
+#include "source/process/threads.h"
+#include "source/process/tracer.h"
+
+/* A young job is sampled often, so that even a short one gets a verdict. */
+#define FIRST_TICK_NS    (2 * NS_PER_MS)
+#define SHORTEST_TICK_NS (4 * NS_PER_MS)
+#define LONGEST_TICK_NS  (92 * NS_PER_MS)
+#define TICKS_PER_AGE    25
+/* Helper threads cost a job that ends at once more than they could tell of it. */
+#define HELPERS_FROM_NS (5 * NS_PER_MS)
+#define THREADS_PER_S   720
+#define PROCESSES_PER_S 720
+#define LEAST_PER_TICK  8
+/* Searches for new processes may use this share of a core. */
+#define SEARCH_SHARE    500
+#define SEARCH_BURST_NS (3 * NS_PER_MS)
+
+struct watcher {
+    struct tree tree;
+    struct process_sampler processes;
+    struct thread_sampler threads;
+    struct tracer *tracer;
+    struct tree_end end;
+    struct io_counts unreaped_io;
+
+    uint64_t ticks, ticked_ns;
+    int loadavg_fd;
+    uint64_t newest_pid, searched_ns, search_cost_ns;
+    bool missed_some;
+};
+
+static void *prepare(const struct source_env *env, struct err *err)
+{
+    struct watcher *watcher = must_calloc(1, sizeof *watcher);
+
+    (void)err;
+    tree_init(&watcher->tree, env);
+    watcher->processes.tree = watcher->threads.tree = &watcher->tree;
+    watcher->loadavg_fd = root_openf(env->root, O_RDONLY, "proc/loadavg");
+    return watcher;
+}
+
+/* Whether anything at all was forked since the last call: far cheaper to learn than what. */
+static bool anything_forked(struct watcher *watcher)
+{
+    uint64_t before = watcher->newest_pid;
+    char text[128];
+    const char *last = fd_reread(watcher->loadavg_fd, text, sizeof text) ? strrchr(text, ' ') : NULL;
+
+    return !last || !scan_u64(&last, &watcher->newest_pid) || watcher->newest_pid != before;
+}
+
+static void add_process(void *self, int pid)
+{
+    tree_process(self, pid);
+}
+
+static void search(struct watcher *watcher, uint64_t now_ns)
+{
+    const struct source_env *env = watcher->tree.env;
+    uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    proc_descendants(env->root, env->job->launcher_pid, (struct pid_visitor){ add_process, &watcher->tree });
+    watcher->searched_ns = now_ns;
+    watcher->search_cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
+
+static bool tracing_everything(const struct watcher *watcher)
+{
+    struct opt_u64 lost = tracer_lost_events(watcher->tracer);
+
+    return KNOWN(lost) && lost.value == 0 && !tracer_wants_tasks(watcher->tracer);
+}
+
+static bool search_is_due(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
+{
+    if (tracing_everything(watcher) || watcher->search_cost_ns > SEARCH_BURST_NS + age_ns / SEARCH_SHARE)
+        return false;
+    return anything_forked(watcher) || now_ns - watcher->searched_ns > NS_PER_S; /* lxcfs fakes loadavg */
+}
+
+/* Only after a drain that followed its reaping has the tracer said everything about a process. */
+static void drop_the_gone(struct watcher *watcher, uint64_t now_ns)
+{
+    struct tree *tree = &watcher->tree;
+
+    if (watcher->tracer)
+        tracer_drain(watcher->tracer);
+    for (struct process *process = TAILQ_FIRST(&tree->processes), *next; process; process = next) {
+        next = TAILQ_NEXT(process, link);
+        if (process->gone)
+            tree_end_process(tree, process, now_ns);
+    }
+}
+
+static void start_helpers(struct watcher *watcher, uint64_t age_ns)
+{
+    bool forks = watcher->tree.by_pid.count > 1 || processes_have_reaped(&watcher->processes);
+
+    if (!watcher->tracer && (forks || age_ns >= HELPERS_FROM_NS))
+        watcher->tracer = tracer_start(&watcher->tree);
+    if (age_ns >= HELPERS_FROM_NS && watcher->processes.round_ended)
+        memory_advance(watcher->processes.memory, watcher->ticked_ns);
+}
+
+static size_t allowance(uint64_t per_s, uint64_t elapsed_ns)
+{
+    return MAX((per_s * MIN(elapsed_ns, 2 * LONGEST_TICK_NS) + NS_PER_S - 1) / NS_PER_S, LEAST_PER_TICK);
+}
+
+static void tick(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
+{
+    uint64_t elapsed_ns = now_ns - watcher->ticked_ns;
+    bool attaching = watcher->tracer && tracer_wants_tasks(watcher->tracer);
+
+    watcher->ticked_ns = now_ns;
+    if (watcher->tracer)
+        tracer_drain(watcher->tracer);
+    if (attaching || search_is_due(watcher, age_ns, now_ns))
+        search(watcher, now_ns);
+    watcher->tree.absent_ns = now_ns;
+    processes_sample(&watcher->processes, attaching ? SIZE_MAX : allowance(PROCESSES_PER_S, elapsed_ns),
+                     now_ns);
+    if (attaching) {
+        if (!KNOWN(tracer_lost_events(watcher->tracer)))
+            watcher->missed_some = processes_have_reaped(&watcher->processes);
+        tracer_attach(watcher->tracer);
+    }
+    if (watcher->processes.round_ended)
+        processes_report(&watcher->processes, now_ns);
+    threads_sample(&watcher->threads, allowance(THREADS_PER_S, elapsed_ns));
+    drop_the_gone(watcher, now_ns);
+    start_helpers(watcher, age_ns);
+}
+
+static void add_unreaped(struct watcher *watcher, const struct process *process)
+{
+    const struct proc_stat *stat = &process->stat;
+    struct tree_end *end = &watcher->end;
+
+    end->unreaped_cpu_ns += process->cpu_ns + stat->child_user_ns + stat->child_system_ns;
+    end->unreaped_system_ns += stat->system_ns + stat->child_system_ns;
+    end->unreaped_minor_faults += stat->minor_faults + stat->child_minor_faults;
+    end->unreaped_major_faults += stat->major_faults + stat->child_major_faults;
+    if (stat->state != 'Z' && process->io.read_bytes.state != NOT_COLLECTED)
+        watcher->unreaped_io = io_add(watcher->unreaped_io, process->io);
+}
+
+static void last_tick(struct watcher *watcher)
+{
+    struct tree *tree = &watcher->tree;
+    const struct job *job = tree->env->job;
+    struct process *process;
+
+    if (watcher->tracer)
+        tracer_drain(watcher->tracer);
+    search(watcher, job->ended_ns);
+    tree->next_process = NULL;
+    processes_sample(&watcher->processes, SIZE_MAX, job->ended_ns);
+    processes_report(&watcher->processes, job->ended_ns);
+    threads_finish(&watcher->threads);
+    drop_the_gone(watcher, job->ended_ns);
+
+    watcher->end.lost_events = tracer_lost_events(watcher->tracer);
+    watcher->end.all_seen = KNOWN(watcher->end.lost_events)
+                                ? !watcher->missed_some && watcher->end.lost_events.value == 0
+                                : !processes_have_reaped(&watcher->processes);
+    watcher->unreaped_io = (struct io_counts){ some_u64(0), some_u64(0), some_u64(0), some_u64(0) };
+    while ((process = TAILQ_FIRST(&tree->processes))) {
+        if (process->pid != job->pid)
+            add_unreaped(watcher, process);
+        tree_end_process(tree, process, job->ended_ns);
+    }
+}
+
+/* Uneven, so that it cannot fall into step with a job that repeats itself. */
+static uint64_t next_gap(struct watcher *watcher, uint64_t age_ns)
+{
+    uint64_t gap_ns = CLAMP(age_ns / TICKS_PER_AGE, SHORTEST_TICK_NS, LONGEST_TICK_NS);
+    struct opt_u64 asked_ns = watcher->tree.env->request->interval_ns;
+
+    if (KNOWN(asked_ns))
+        gap_ns = asked_ns.value;
+    if (watcher->tracer && (tracer_is_warming(watcher->tracer) || tracer_wants_tasks(watcher->tracer)))
+        gap_ns = MIN(gap_ns, SHORTEST_TICK_NS);
+    return gap_ns - gap_ns / 4 + hash_u64(watcher->ticks++) % (gap_ns / 2 + 1);
+}
+
+static uint64_t drain(void *self, uint64_t now_ns, bool last)
+{
+    struct watcher *watcher = self;
+    const struct job *job = watcher->tree.env->job;
+    uint64_t age_ns = excess_u64(now_ns, job->started_ns);
+
+    if (!watcher->ticked_ns) {
+        watcher->ticked_ns = watcher->tree.absent_ns = job->started_ns;
+        watcher->processes.memory = memory_watch_new(&watcher->tree);
+        tree_process(&watcher->tree, job->pid);
+        if (!last)
+            return job->started_ns + FIRST_TICK_NS;
+    }
+    if (last) {
+        last_tick(watcher);
+        return NEVER;
+    }
+    tick(watcher, age_ns, now_ns);
+    return now_ns + next_gap(watcher, age_ns);
+}
+
+static void close_watcher(void *self, bool collected)
+{
+    struct watcher *watcher = self;
+    const struct source_env *env = watcher->tree.env;
+
+    if (collected) {
+        struct io_counts io = io_of_reaped(env);
+
+        if (!env->job->timed_out) /* else those too have been reaped by now */
+            io = io_add(io, watcher->unreaped_io);
+        watcher->end.read_bytes = io.read_bytes;
+        watcher->end.write_bytes = io.write_bytes;
+        watcher->end.disk_read_bytes = io.disk_read_bytes;
+        watcher->end.disk_write_bytes = io.disk_write_bytes;
+        SINK_PUT(env->sink, tree_end, env->job->ended_ns, &watcher->end);
+    }
+    tracer_free(watcher->tracer);
+    memory_watch_free(watcher->processes.memory);
+    tree_release(&watcher->tree);
+    fd_close(&watcher->loadavg_fd);
+    free(watcher);
+}
+
+const struct source tree_source = {
+    .name = "tree", .prepare = prepare, .drain = drain, .close = close_watcher
+};

@@ -1,0 +1,30 @@
+/* Works out what a blocked thread waits for, from its system call and the descriptors that it names. */
+#pragma once
+
+#include "base/root.h"
+#include "model/process.h"
+
+/* The anonymous pipes and sockets that the job got from outside. Any others join parts of the job. */
+struct outside {
+    uint64_t inodes[32];
+    size_t count;
+};
+
+/* The job inherits rigprof's own. */
+void outside_find(struct outside *outside, struct root root);
+
+struct waiting {
+    enum wait wait;
+    char object[256]; /* empty when there is none */
+    struct opt_u64 address;
+    bool timed;
+};
+
+struct waiter {
+    struct root root;
+    const struct outside *outside;
+    int pid, tid;
+};
+
+/* `syscall` is the text of the thread's /proc file of that name. */
+void waiting_classify(struct waiting *waiting, const struct waiter *waiter, const char *syscall);

@@ -1,0 +1,38 @@
+/* The files of /proc/PID that say what a process is and who its relatives are. */
+#pragma once
+
+#include "base/root.h"
+
+#define COMM_BYTES 64 /* kernel threads' names are longer than the 15 characters of others */
+
+struct proc_stat {
+    char name[COMM_BYTES];
+    char state; /* R, S, D, T, Z, ... */
+    int parent;
+    bool forked_only; /* has not called exec, so it may share private pages with its parent */
+    uint64_t threads, start_ticks, virtual_bytes, rss_pages;
+    uint64_t user_ns, system_ns, minor_faults, major_faults;
+    /* Of the children that it has waited for. */
+    uint64_t child_user_ns, child_system_ns, child_minor_faults, child_major_faults;
+};
+
+MUST_USE bool proc_stat_parse(const char *text, struct proc_stat *stat);
+/* `tid` 0 is the whole process. */
+MUST_USE bool proc_stat_read(struct root root, int pid, int tid, struct proc_stat *stat);
+
+/* A small file of a process (`tid` 0) or thread. With `kept`, which starts as -1, the descriptor stays open
+ * there for the next time. False with errno set. */
+MUST_USE bool proc_read(struct root root, int pid, int tid, const char *name, int *kept, char *text,
+                        size_t capacity);
+
+struct pid_visitor {
+    void (*visit)(void *self, int pid);
+    void *self;
+};
+
+void proc_processes(struct root root, struct pid_visitor visitor);
+void proc_threads(struct root root, int pid, struct pid_visitor visitor);
+/* The processes that one thread started. False on a kernel that does not list them. */
+bool proc_children(struct root root, int pid, int tid, struct pid_visitor visitor);
+/* On any kernel, parents before their children. */
+void proc_descendants(struct root root, int pid, struct pid_visitor visitor);
