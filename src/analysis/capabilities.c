@@ -1,0 +1,38 @@
+#include "analysis/capabilities.h"
+
+#include "model/surroundings.h"
+
+#define MOST_CAPABILITIES 256
+
+struct reducer {
+    struct arena *arena;
+    LIST(struct capability) rows;
+};
+
+static void *init(const struct analysis_env *env)
+{
+    struct reducer *reducer = ARENA_NEW(env->arena, struct reducer);
+
+    reducer->arena = env->arena;
+    return reducer;
+}
+
+static void feed(void *self, const struct record *record)
+{
+    struct reducer *reducer = self;
+
+    if (record->schema == &capability_schema && reducer->rows.count < MOST_CAPABILITIES)
+        *LIST_PUSH(reducer->arena, &reducer->rows) =
+            *(struct capability *)schema_copy_row(record->schema, record->row, reducer->arena);
+}
+
+static void finish(void *self, struct report *report)
+{
+    const struct reducer *reducer = self;
+
+    report_add_table(report, "capabilities", "Capabilities", &capability_schema, reducer->rows.items,
+                     reducer->rows.count);
+    report->main_table = "capabilities";
+}
+
+const struct analysis capabilities_analysis = { .init = init, .feed = feed, .finish = finish };

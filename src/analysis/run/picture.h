@@ -1,0 +1,35 @@
+/* A finished run in the figures that the rules look at. */
+#pragma once
+
+#include "analysis/run/programs.h"
+#include "analysis/run/thread_time.h"
+
+struct picture {
+    const struct ledger *ledger;
+    const struct thread_time *time;
+    const struct programs *programs;
+    struct totals totals;
+
+    double wall_s, cpu_s, queued_s;
+    double share[CAUSES]; /* of wall time */
+    double system_share;  /* of CPU time */
+    double cpus;          /* that the job may use, its quota aside; 0 if unknown */
+    double lock_s;        /* thread time spent waiting for locks */
+
+    /* CPU time that the job wanted but did not get, and who had it. Zero where unknown. */
+    double denied_s, neighbours_s, steal_s, throttled_s;
+    double throttled_share; /* of the quota's periods */
+};
+
+struct picture picture_of(const struct ledger *ledger, const struct thread_time *time,
+                          const struct programs *programs, struct totals totals);
+
+/* 0 when there is no whole. */
+static inline double fraction(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+#define PERCENT(share) human_percent(100 * (share)).text
+#define SECONDS(s)     human_seconds(s).text
+#define NUMBER(n)      human_number(n).text

@@ -1,0 +1,214 @@
+/* The thresholds were fitted on the jobs of tests/e2e/test_corpus.py. Between two of them lies "unclear". */
+#include "analysis/run/verdict.h"
+
+#include "analysis/run/explain.h"
+#include "base/clock.h"
+
+#define SHORTEST_RUN_S 0.1
+#define LEAST_SAMPLES  8
+#define LEADING_WAIT   0.5 /* shares of wall time */
+#define LEADING_CPU    0.6
+#define SECOND_CAUSE   0.2
+
+struct verdict {
+    const char *id, *summary;
+};
+
+static const struct field verdict_fields[] = {
+    { FIELD(verdict, id), .label = "Verdict" },
+    { FIELD(verdict, summary), .label = "Summary" },
+};
+static const struct schema verdict_schema = SCHEMA(verdict);
+
+static double busy_s(const struct picture *p)
+{
+    return p->share[CAUSE_CPU] * p->wall_s;
+}
+
+/* The cgroup may be shared, so the job must also be seen to lose time. Kernels differ in whether a throttled
+ * thread counts as queued or as blocked. */
+static bool is_throttled(const struct picture *p)
+{
+    double lost_s = p->queued_s + ns_to_s(p->time->blocked.by_wait_ns[WAIT_UNKNOWN]);
+
+    return p->throttled_share >= 0.25 && p->throttled_s >= 0.15 * p->wall_s && lost_s >= 0.15 * p->wall_s &&
+           p->share[CAUSE_CPU] + p->share[CAUSE_NONE] >= LEADING_CPU;
+}
+
+static bool is_contended(const struct picture *p)
+{
+    return p->denied_s >= 0.3 * (p->cpu_s + p->denied_s) && p->neighbours_s + p->steal_s >= p->denied_s / 2;
+}
+
+static double lock_share(const struct picture *p)
+{
+    return p->lock_s >= 0.2 * p->wall_s ? fraction(p->lock_s, p->lock_s + p->cpu_s) : 0;
+}
+
+/* Waiting for a lock costs nothing while every CPU does useful work. */
+static bool is_lock_bound(const struct picture *p)
+{
+    bool saturated = p->cpu_s >= 0.85 * p->cpus * p->wall_s && p->system_share < 0.15 && p->cpus >= 1.5;
+
+    return lock_share(p) >= 0.2 && p->lock_s >= 0.4 * p->wall_s && !saturated;
+}
+
+static bool is_churning(const struct picture *p)
+{
+    const struct tree_end *end = p->ledger->tree_end;
+    double short_s = p->cpu_s - ns_to_s(p->programs->lasting_ns);
+    uint64_t started = p->programs->processes;
+
+    if (!end || !KNOWN(end->lost_events)) /* untraced, so there is only the machine's count */
+        started = p->neighbours_s < p->cpu_s / 2 ? HOST_DELTA(p->ledger, forks).value : 0;
+    return started >= 50 && short_s >= 0.45 * p->cpu_s && short_s <= 0.005 * (double)started;
+}
+
+/* What kind of work kept the CPUs busy; NULL if that is unclear. */
+static explainer *cpu_cause(const struct picture *p)
+{
+    double runnable = fraction(p->cpu_s + p->queued_s, busy_s(p));
+
+    if (is_contended(p))
+        return explain_cpu_contended;
+    if (is_churning(p))
+        return explain_process_churn;
+    if (p->ledger->tree.maps_cuda)
+        return NULL;
+    if (p->system_share >= 0.3 && (double)p->totals.minor_faults >= 50000 * p->cpu_s)
+        return p->programs->processes < 50 ? explain_page_faults
+                                           : NULL; /* starting a program faults a lot too */
+    if (p->system_share >= 0.4)
+        return explain_kernel_time;
+    if (p->system_share >= 0.33 || p->cpus == 0)
+        return NULL;
+    if (runnable > 2 * p->cpus && runnable > p->cpus + 1.5)
+        return explain_oversubscribed;
+    if (fraction(p->cpu_s, busy_s(p)) >= 1.3)
+        return explain_cpu_parallel;
+    return runnable < 1.3 || p->cpus < 1.5 ? explain_cpu_serial : NULL;
+}
+
+static bool is_swapping(const struct picture *p)
+{
+    return p->share[CAUSE_PAGE_IN] > p->share[CAUSE_DISK_IO] && p->totals.major_faults >= 100 &&
+           HOST_DELTA(p->ledger, swapped_in_pages).value >= p->totals.major_faults / 2;
+}
+
+struct candidate {
+    explainer *explain;
+    double share;
+    bool leads;
+};
+
+enum { CANDIDATES = 9 };
+
+/* In order of precedence. */
+static void list_candidates(const struct picture *p, struct candidate out[CANDIDATES])
+{
+    const double *share = p->share;
+    double sync = share[CAUSE_DISK_SYNC], io = share[CAUSE_DISK_IO] + share[CAUSE_PAGE_IN];
+    /* The kernel's part of the CPU time in such a job is the cost of the same calls. */
+    bool disk_leads = sync + io >= 0.25 && sync + io + share[CAUSE_CPU] * p->system_share >= LEADING_CPU;
+    bool throttled = is_throttled(p), locked = is_lock_bound(p);
+
+    disk_leads = disk_leads || sync + io >= LEADING_WAIT;
+
+    const struct candidate all[CANDIDATES] = {
+        { explain_cpu_throttled, throttled ? p->throttled_share : 0, throttled },
+        { explain_lock_contention, lock_share(p), locked },
+        { explain_disk_sync, sync, disk_leads && sync >= io },
+        { is_swapping(p) ? explain_swapping : explain_disk_io, io, disk_leads },
+        { explain_waiting_network, share[CAUSE_NETWORK], share[CAUSE_NETWORK] >= LEADING_WAIT },
+        { explain_waiting_pipe, share[CAUSE_PIPE], share[CAUSE_PIPE] >= LEADING_WAIT },
+        { lock_share(p) < SECOND_CAUSE ? explain_file_lock : NULL, share[CAUSE_FILE_LOCK],
+          share[CAUSE_FILE_LOCK] >= LEADING_WAIT },
+        { explain_sleeping, share[CAUSE_SLEEP], share[CAUSE_SLEEP] >= LEADING_WAIT },
+        { throttled || locked || (disk_leads && p->system_share >= 0.4) ? NULL : cpu_cause(p),
+          share[CAUSE_CPU], share[CAUSE_CPU] >= LEADING_CPU },
+    };
+
+    memcpy(out, all, sizeof all);
+}
+
+static struct finding *unclear(struct report *report, const char *summary, const char *advice)
+{
+    struct finding *finding = report_add_finding(report, "unclear", SEVERITY_INFO, "%s", summary);
+
+    finding->advice = advice;
+    return finding;
+}
+
+/* NULL when there is something to judge. */
+static struct finding *refuse(const struct picture *p, struct report *report)
+{
+    struct finding *finding = NULL;
+
+    if (p->wall_s < SHORTEST_RUN_S)
+        finding = unclear(
+            report,
+            arena_printf(report->arena, "At %s, the run is too short to tell why.", SECONDS(p->wall_s)),
+            "Give it more work: a verdict needs a tenth of a second.");
+    else if (ns_to_s(p->ledger->paused_ns) > 0.1 * p->wall_s)
+        finding = unclear(report, "The job was stopped for too much of the run to tell why it took so long.",
+                          "Run it again without a pause.");
+    else if (p->time->samples < LEAST_SAMPLES)
+        finding =
+            unclear(report, "Too few samples of the job's threads were taken to tell why it took so long.",
+                    "`rigprof doctor` shows what can be read on this machine.");
+    if (finding)
+        evidence_number(report, finding, "wall_time_s", "Wall time", UNIT_SECONDS, p->wall_s);
+    return finding;
+}
+
+static struct finding *explain_unclear(const struct picture *p, struct report *report)
+{
+    struct finding *finding = explain_mixture(p, report);
+
+    if (p->share[CAUSE_CPU] < LEADING_CPU)
+        return finding;
+    if (p->ledger->tree.maps_cuda) {
+        finding->summary =
+            "The job kept a CPU busy, but it uses CUDA, which spins while it waits for the GPU.";
+        finding->advice =
+            "Watch the GPU's utilisation (nvidia-smi dmon) during the run: if that is low, the CPU is "
+            "the limit.";
+    } else {
+        finding->summary = arena_printf(report->arena,
+                                        "The job was CPU-bound for %s of the run, but no one kind of work "
+                                        "stands out: %s of it was in the kernel.",
+                                        PERCENT(p->share[CAUSE_CPU]), PERCENT(p->system_share));
+        finding->advice = "A CPU profile would tell.";
+    }
+    return finding;
+}
+
+static struct finding *judge(const struct picture *p, struct report *report)
+{
+    struct candidate candidates[CANDIDATES];
+    const struct candidate *leader = NULL;
+
+    list_candidates(p, candidates);
+    for (size_t i = 0; i < CANDIDATES && !leader; i++)
+        if (candidates[i].leads && candidates[i].explain)
+            leader = &candidates[i];
+
+    struct finding *verdict = leader ? leader->explain(p, report) : explain_unclear(p, report);
+
+    for (const struct candidate *other = candidates; other < candidates + CANDIDATES; other++)
+        if (other != leader && other->explain && other->share >= SECOND_CAUSE)
+            other->explain(p, report)->severity = SEVERITY_INFO;
+    return verdict;
+}
+
+void verdict_report(const struct picture *picture, struct report *report)
+{
+    struct finding *finding = refuse(picture, report);
+    struct verdict *row = ARENA_NEW(report->arena, struct verdict);
+
+    if (!finding)
+        finding = judge(picture, report);
+    finding->verdict = true;
+    *row = (struct verdict){ .id = finding->id, .summary = finding->summary };
+    report_add_facts(report, "verdict", "Verdict", &verdict_schema, row)->data_only = true;
+}
