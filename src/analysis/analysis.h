@@ -14,6 +14,8 @@ struct analysis_env {
 };
 
 struct analysis {
+    /* The keys of the sections that it can add, separated by commas. */
+    const char *sections;
     /* `env` outlives the instance. */
     void *(*init)(const struct analysis_env *env);
     void (*feed)(void *self, const struct record *record);

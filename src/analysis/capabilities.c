@@ -35,4 +35,6 @@ static void finish(void *self, struct report *report)
     report->main_table = "capabilities";
 }
 
-const struct analysis capabilities_analysis = { .init = init, .feed = feed, .finish = finish };
+const struct analysis capabilities_analysis = {
+    .sections = "capabilities", .init = init, .feed = feed, .finish = finish
+};

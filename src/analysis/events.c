@@ -252,6 +252,7 @@ static void events_finish(void *self, struct report *report)
 }
 
 const struct analysis events_analysis = {
+    .sections = "job_events,slowest_events,job_event_activity",
     .init = events_init,
     .feed = events_feed,
     .finish = events_finish,

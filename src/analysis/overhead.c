@@ -48,4 +48,6 @@ static void finish(void *self, struct report *report)
     section->missing = reducer->closed ? NULL : &cut_short;
 }
 
-const struct analysis overhead_analysis = { .init = init, .feed = feed, .finish = finish };
+const struct analysis overhead_analysis = {
+    .sections = "overhead", .init = init, .feed = feed, .finish = finish
+};

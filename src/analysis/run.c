@@ -165,4 +165,9 @@ static void finish(void *self, struct report *report)
     warnings_report(&picture, report);
 }
 
-const struct analysis run_analysis = { .init = init, .feed = feed, .finish = finish };
+const struct analysis run_analysis = {
+    .sections = "result,tree,thread_time,blocked_on,programs,job_usage,verdict",
+    .init = init,
+    .feed = feed,
+    .finish = finish,
+};

@@ -182,3 +182,13 @@ const char *text_printable(struct arena *arena, const char *text)
     }
     return arena_strdup(arena, buf_text(&out));
 }
+
+struct texts texts_concat(struct arena *arena, struct texts first, struct texts second)
+{
+    size_t count = first.count + second.count;
+    const char **items = arena_alloc(arena, count, sizeof *items);
+
+    for (size_t i = 0; i < count; i++)
+        items[i] = i < first.count ? first.items[i] : second.items[i - first.count];
+    return (struct texts){ .items = items, .count = count };
+}

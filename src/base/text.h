@@ -37,6 +37,7 @@ void text_copy(char *to, size_t capacity, const char *from);
 const char *path_base(const char *path);
 
 bool texts_contain(struct texts list, const char *text);
+struct texts texts_concat(struct arena *arena, struct texts first, struct texts second);
 /* Trims blanks around each item, and leaves out empty ones. */
 struct texts texts_split(struct arena *arena, const char *text, char separator);
 const char *texts_join(struct arena *arena, struct texts list, const char *separator);

@@ -131,6 +131,7 @@ void cgroup_find(struct cgroup *cgroup, struct root root, struct arena *arena)
     struct place cpu = locate(&scratch, buf_text(&listing), &mounts, "cpu");
     struct place memory = locate(&scratch, buf_text(&listing), &mounts, "memory");
 
+    cgroup->found = cpu.folder || memory.folder;
     if (cpu.folder)
         find_quota(cgroup, cpu, arena);
     if (memory.folder)

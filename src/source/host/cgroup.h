@@ -6,6 +6,7 @@
 
 struct cgroup {
     struct root root;
+    bool found; /* whether or not it sets limits */
     /* Folders relative to the root, or NULL. */
     const char *cpu, *memory;
     struct cgroup_load limits;

@@ -1,0 +1,28 @@
+/* A file that appears whole or not at all: it is written beside its place, and renamed. A link is followed,
+ * an existing file keeps its mode, and a device or pipe is simply written to. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/err.h"
+
+struct whole_file {
+    FILE *out;
+    const char *name; /* as it was given */
+    char place[PATH_MAX];
+    char draft[PATH_MAX]; /* empty when `out` is the file itself */
+};
+
+/* Whether it could be written now. Leaves nothing behind. */
+MUST_USE bool whole_file_check(const char *path, struct err *err);
+
+MUST_USE bool whole_file_open(struct whole_file *file, const char *path, struct err *err);
+/* Reports any failed write since it was opened. Either of these two ends its use. */
+MUST_USE bool whole_file_commit(struct whole_file *file, struct err *err);
+void whole_file_abandon(struct whole_file *file);
+
+/* As mkdir -p. */
+MUST_USE bool folder_make(const char *path, struct err *err);
+/* Whether two paths lead to one regular file, or would once it exists. */
+bool paths_meet(const char *a, const char *b);

@@ -1,0 +1,260 @@
+#include "collect/collector.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "collect/bookends.h"
+#include "collect/sources.h"
+
+struct instance {
+    const struct source *source;
+    void *self;
+    uint64_t due_ns;
+};
+
+struct collector {
+    struct collector_env env;
+    struct arena arena;
+    struct source_env source_env;
+    struct job job;
+    LIST(struct instance) instances;
+    struct watch timer, news;
+    bool collected, closed;
+};
+
+static void close_down(struct collector *collector)
+{
+    const struct launcher *launcher = collector->env.launcher;
+
+    loop_remove(collector->env.loop, &collector->timer);
+    loop_remove(collector->env.loop, &collector->news);
+    for (size_t i = 0; i < collector->instances.count; i++) {
+        const struct instance *instance = &collector->instances.items[i];
+
+        if (instance->source->close)
+            instance->source->close(instance->self, collector->collected);
+    }
+    collector->closed = true;
+    bookend_close(collector->env.sink, launcher ? launcher->pid : 0);
+}
+
+static void fail(struct collector *collector, const char *kind, const struct err *err)
+{
+    bookend_fail(collector->env.sink, kind, err);
+    close_down(collector);
+}
+
+static void drain(struct collector *collector, bool last)
+{
+    collector->timer.due_ns = NEVER;
+    for (size_t i = 0; i < collector->instances.count; i++) {
+        struct instance *instance = &collector->instances.items[i];
+        uint64_t now_ns = clock_now_ns();
+
+        if (last || instance->due_ns <= now_ns)
+            instance->due_ns =
+                instance->source->drain ? instance->source->drain(instance->self, now_ns, last) : NEVER;
+        if (!last)
+            collector->timer.due_ns = MIN(collector->timer.due_ns, instance->due_ns);
+    }
+}
+
+static void finish_without_job(struct collector *collector)
+{
+    drain(collector, true);
+    collector->collected = true;
+    close_down(collector);
+}
+
+static void on_timer(void *self)
+{
+    struct collector *collector = self;
+
+    drain(collector, false);
+    if (!collector->source_env.job && collector->timer.due_ns == NEVER)
+        finish_without_job(collector);
+}
+
+/* The job */
+
+static void fail_to_exec(struct collector *collector, int code)
+{
+    const char *program = collector->source_env.request->job.items[0];
+    struct err err;
+
+    if (code == ENOENT && !strchr(program, '/'))
+        err_format(&err, code, "%s: command not found", program);
+    else
+        err_format(&err, code, "cannot run %s: %m", program);
+    if (code == ENOENT && strpbrk(program, " |;&<>"))
+        err.hint = "The job is not run by a shell. Give each word separately, or use: sh -c 'COMMAND'";
+    else if (code == ENOENT && access(program, F_OK) == 0)
+        err.hint = strchr(program, '/')
+                       ? "The file exists, so it is its interpreter that is missing. Check its "
+                         "#! line, also for a Windows line ending."
+                       : "To run the file of that name in this folder, put ./ before it.";
+    fail(collector, code == ENOENT ? FAILURE_NOT_FOUND : FAILURE_NOT_EXECUTABLE, &err);
+}
+
+static void note_pause(struct collector *collector, const struct news *news)
+{
+    struct job_pause pause = { .stopped = news->kind == NEWS_STOPPED };
+
+    SINK_PUT(collector->env.sink, job_pause, news->time_ns, &pause);
+    if (pause.stopped && collector->env.stop_with_job)
+        launcher_stop_with_job(collector->env.launcher);
+}
+
+static void on_news(void *self)
+{
+    struct collector *collector = self;
+    struct job *job = &collector->job;
+    struct news news;
+    struct err err;
+
+    if (!launcher_hear(collector->env.launcher, &news, &err)) {
+        fail(collector, FAILURE_INTERNAL, &err);
+        return;
+    }
+    switch (news.kind) {
+    case NEWS_HELD:
+        break;
+    case NEWS_FAILED:
+        fail_to_exec(collector, news.code);
+        break;
+    case NEWS_STARTED:
+        job->started_ns = news.time_ns;
+        SINK_PUT(collector->env.sink, job_start, news.time_ns, &(struct job_start){ (uint64_t)job->pid });
+        drain(collector, false);
+        break;
+    case NEWS_STOPPED:
+    case NEWS_CONTINUED:
+        note_pause(collector, &news);
+        break;
+    case NEWS_ENDED:
+        job->ended_ns = news.time_ns;
+        drain(collector, true);
+        launcher_order(collector->env.launcher, (struct order){ .kind = ORDER_REAP });
+        break;
+    case NEWS_REAPED:
+        job->timed_out = news.end.timed_out;
+        SINK_PUT(collector->env.sink, job_end, news.time_ns, &news.end);
+        collector->collected = true;
+        close_down(collector);
+        break;
+    }
+}
+
+static bool launch(struct collector *collector, struct err *err)
+{
+    const struct request *request = collector->source_env.request;
+    const struct launcher *launcher = collector->env.launcher;
+    struct job *job = &collector->job;
+    struct job_plan plan = {
+        .words = request->job,
+        .variables = { .items = job->environment.items, .count = job->environment.count },
+        .timeout_ns = request->timeout_ns.value,
+        .stdout_to_stderr = request->job_stdout_to_stderr.value,
+    };
+
+    job->launcher_pid = launcher->pid;
+    if (!launcher_hold(launcher, plan, &job->pid, err))
+        return false;
+    for (size_t i = 0; i < collector->instances.count; i++) {
+        const struct instance *instance = &collector->instances.items[i];
+
+        if (instance->source->attach)
+            instance->source->attach(instance->self);
+    }
+    collector->news =
+        (struct watch){ .fd = launcher->socket, .events = POLLIN, .ready = on_news, .self = collector };
+    loop_add(collector->env.loop, &collector->news);
+    launcher_order(launcher, (struct order){ .kind = ORDER_RELEASE });
+    return true;
+}
+
+/* Starting */
+
+static bool prepare(struct collector *collector, const char *name, struct err *err)
+{
+    const struct source *source = source_find(name);
+
+    if (!source)
+        return err_set(err, ENOSYS, "rigprof " RIGPROF_VERSION " has no source '%s'", name);
+
+    void *self = source->prepare(&collector->source_env, err);
+
+    if (self)
+        *LIST_PUSH(&collector->arena, &collector->instances) =
+            (struct instance){ .source = source, .self = self };
+    return self;
+}
+
+static const char *kind_of_refusal(int code)
+{
+    if (code == EINVAL)
+        return FAILURE_USAGE;
+    return code == EPERM || code == ENODEV ? FAILURE_UNMEASURABLE : FAILURE_INTERNAL;
+}
+
+struct collector *collector_start(struct collector_env env, const struct request *request)
+{
+    struct collector *collector = must_calloc(1, sizeof *collector);
+    struct source_env *source_env = &collector->source_env;
+    struct err err;
+
+    collector->env = env;
+    collector->timer = (struct watch){ .fd = -1, .ready = on_timer, .self = collector };
+    *source_env = (struct source_env){
+        .request = schema_copy_row(&request_schema, request, &collector->arena),
+        .root = { .fd = -1 },
+        .loop = env.loop,
+        .arena = &collector->arena,
+        .sink = env.sink,
+        .job = request->job.count ? &collector->job : NULL,
+    };
+
+    bool ready = root_open(&source_env->root, NULL, &err);
+
+    bookend_open(env.sink, source_env->root);
+    SINK_PUT(env.sink, request, clock_now_ns(), request);
+    for (size_t i = 0; ready && i < request->sources.count; i++)
+        ready = prepare(collector, request->sources.items[i], &err);
+    loop_add(env.loop, &collector->timer);
+
+    if (!ready)
+        fail(collector, kind_of_refusal(err.code), &err);
+    else if (!source_env->job)
+        on_timer(collector);
+    else if (!launch(collector, &err))
+        fail(collector, FAILURE_INTERNAL, &err);
+    return collector;
+}
+
+void collector_signal(struct collector *collector, const struct signal_message *signal)
+{
+    if (collector->closed || signal->number >= NSIG)
+        return;
+    if (!collector->source_env.job) {
+        finish_without_job(collector);
+        return;
+    }
+
+    int sender = KNOWN(signal->sender_pid) ? (int)signal->sender_pid.value : -1;
+
+    if (sender != collector->job.launcher_pid) /* which only ever wakes this process */
+        launcher_order(
+            collector->env.launcher,
+            (struct order){ .kind = ORDER_SIGNAL, .signal = (int)signal->number, .sender = sender });
+}
+
+void collector_free(struct collector *collector)
+{
+    if (!collector)
+        return;
+    root_close(&collector->source_env.root);
+    arena_release(&collector->arena);
+    free(collector);
+}

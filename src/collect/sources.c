@@ -1,0 +1,19 @@
+#include "collect/sources.h"
+
+#include "source/capabilities.h"
+#include "source/host/surroundings.h"
+#include "source/job/artifact.h"
+#include "source/job/event_file.h"
+#include "source/process/tree_source.h"
+
+static const struct source *const sources[] = {
+    &tree_source, &surroundings_source, &event_file_source, &artifact_source, &capabilities_source,
+};
+
+const struct source *source_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(sources); i++)
+        if (text_is(sources[i]->name, name))
+            return sources[i];
+    return NULL;
+}

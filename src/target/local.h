@@ -1,0 +1,9 @@
+/* The machine that rigprof runs on, collected in this process. */
+#pragma once
+
+#include "action/launch/launcher.h"
+#include "base/loop.h"
+#include "target/target.h"
+
+/* `launcher` is needed only for a request with a job. */
+struct target local_target_open(struct loop *loop, const struct launcher *launcher, struct sink output);
