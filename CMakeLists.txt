@@ -36,6 +36,11 @@ target_include_directories(rigprof_core PUBLIC src)
 target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
 include(cmake/web.cmake)
 
+add_executable(rigprof src/cli/main.c)
+target_link_libraries(rigprof rigprof_core)
+target_link_options(rigprof PRIVATE -Wl,--gc-sections -Wl,--as-needed -Wl,--build-id -Wl,-z,relro,-z,now)
+include(cmake/install.cmake)
+
 if(RIGPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)

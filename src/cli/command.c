@@ -1,0 +1,54 @@
+#include "cli/commands/commands.h"
+
+static const struct command *const all[] = {
+    &run_command, &render_command, &doctor_command, &completion_command, &help_command,
+};
+
+struct commands commands_all(void)
+{
+    return (struct commands){ .items = all, .count = COUNT(all) };
+}
+
+struct texts commands_names(struct arena *arena)
+{
+    const char **names = arena_alloc(arena, COUNT(all), sizeof *names);
+
+    for (size_t i = 0; i < COUNT(all); i++)
+        names[i] = all[i]->name;
+    return (struct texts){ .items = names, .count = COUNT(all) };
+}
+
+const struct command *command_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(all); i++)
+        if (text_is(all[i]->name, name))
+            return all[i];
+    return NULL;
+}
+
+struct texts command_sections(const struct command *command, struct arena *arena)
+{
+    struct texts keys = { 0 };
+
+    for (size_t i = 0; i < MOST_ANALYSES && command->analyses[i]; i++)
+        keys = texts_concat(arena, keys, texts_split(arena, command->analyses[i]->sections, ','));
+    return keys;
+}
+
+struct grammar command_grammar(const struct command *command, struct arena *arena)
+{
+    struct grammar grammar = { .sections = command_sections(command, arena),
+                               .job = command->operands == OPERANDS_JOB };
+
+    for (size_t i = 0; i < MOST_GROUPS && command->options[i]; i++)
+        for (size_t j = 0; j < command->options[i]->count; j++)
+            *LIST_PUSH(arena, &grammar.options) = &command->options[i]->items[j];
+    return grammar;
+}
+
+struct texts command_words(const struct command *command, struct arena *arena)
+{
+    if (command->operands != OPERANDS_WORD)
+        return (struct texts){ 0 };
+    return command->words ? texts_split(arena, command->words, ',') : commands_names(arena);
+}

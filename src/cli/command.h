@@ -1,0 +1,45 @@
+/* A command is mostly a row: its options, sources and analyses. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "cli/option.h"
+
+enum operands { OPERANDS_NONE, OPERANDS_JOB, OPERANDS_FILES, OPERANDS_WORD };
+
+enum { MOST_GROUPS = 8, MOST_ANALYSES = 16, MOST_EXAMPLES = 4 };
+
+struct command {
+    const char *name;
+    const char *group;   /* its heading in the list of commands */
+    const char *summary; /* a phrase */
+    const char *usage;   /* of its operands, or NULL */
+    const char *about;   /* paragraphs, separated by newlines */
+    const char *examples[MOST_EXAMPLES];
+
+    enum operands operands;
+    const char *words; /* what an OPERANDS_WORD may be, separated by commas; NULL for a command's name */
+    const struct option_group *options[MOST_GROUPS];
+
+    const char *sources; /* separated by commas */
+    const struct analysis *analyses[MOST_ANALYSES];
+    bool summarised; /* its text is one screen unless more is asked for */
+
+    /* Gives the exit code. */
+    int (*main)(const struct command *command, struct args *args, struct arena *arena);
+};
+
+struct commands {
+    const struct command *const *items;
+    size_t count;
+};
+
+/* In the order that the help lists them. */
+struct commands commands_all(void);
+struct texts commands_names(struct arena *arena);
+/* NULL when there is none. */
+const struct command *command_find(const char *name);
+
+struct grammar command_grammar(const struct command *command, struct arena *arena);
+struct texts command_sections(const struct command *command, struct arena *arena);
+/* What its operand may be, if that is a word. */
+struct texts command_words(const struct command *command, struct arena *arena);

@@ -1,0 +1,6 @@
+/* The commands, a file each. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command run_command, render_command, doctor_command, completion_command, help_command;

@@ -1,0 +1,35 @@
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/manual/manual.h"
+#include "cli/shared_options.h"
+
+static int completion_main(UNUSED const struct command *command, struct args *args,
+                           UNUSED struct arena *arena)
+{
+    const char *shell = args->operands.items[0];
+
+    if (text_is(shell, "bash")) {
+        completion_put_bash(stdout);
+    } else if (text_is(shell, "zsh")) {
+        completion_put_zsh(stdout);
+    } else if (text_is(shell, "fish")) {
+        completion_put_fish(stdout);
+    } else {
+        console_say("there is no completion for '%s'. Choose from: bash, zsh, fish", shell);
+        return EXIT_USAGE;
+    }
+    return console_finish();
+}
+
+const struct command completion_command = {
+    .name = "completion",
+    .group = "Help",
+    .summary = "Print a completion script for a shell",
+    .usage = "bash|zsh|fish",
+    .about = "Installing rigprof installs these too. The command is for a binary that was only copied.",
+    .examples = { "source <(rigprof completion bash)", "rigprof completion fish | source" },
+    .operands = OPERANDS_WORD,
+    .words = "bash,zsh,fish",
+    .options = { &general_options },
+    .main = completion_main,
+};

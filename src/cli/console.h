@@ -1,0 +1,30 @@
+/* What rigprof says on stderr, and how it ends. Messages may hold any bytes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/err.h"
+
+enum exit_code {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_UNMEASURABLE = 3,
+    /* With a job, whose own code is passed on otherwise. */
+    EXIT_TIMED_OUT = 124,
+    EXIT_OWN_FAULT = 125,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* A line that starts "rigprof: ". */
+PRINTF(1, 2) void console_say(const char *fmt, ...);
+/* Says the error and its hint, and gives `code` back. */
+int console_fail(int code, const struct err *err);
+/* Flushes stdout. Gives EXIT_DONE, or says why that failed. */
+int console_finish(void);
+
+/* `when` is auto, always or never. */
+bool console_has_color(FILE *out, const char *when);
+/* 0 when it is no terminal. */
+size_t console_width(FILE *out);

@@ -1,0 +1,83 @@
+/* Finds the command, parses its options and hands over. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/console.h"
+#include "cli/manual/manual.h"
+
+/* A standard descriptor that was closed must not be reused for a file, and must be closed in the job too. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+static int refuse_command(const char *typed, struct arena *arena)
+{
+    const char *nearest = texts_nearest(commands_names(arena), typed + strspn(typed, "-"));
+
+    if (nearest)
+        console_say("there is no command '%s'. Did you mean %s?", typed, nearest);
+    else if (typed[0] == '-')
+        console_say("the command comes before options such as %s. See: rigprof --help", typed);
+    else
+        console_say("there is no command '%s'. To time a program: rigprof run -- %s", typed, typed);
+    return EXIT_USAGE;
+}
+
+static bool check_operands(const struct command *command, const struct args *args, struct err *err)
+{
+    size_t most = command->operands == OPERANDS_FILES ? SIZE_MAX : command->operands == OPERANDS_WORD;
+    bool required = command->usage && command->usage[0] != '[';
+
+    if (args->operands.count > most)
+        return err_set(err, EINVAL, "unexpected argument '%s'", args->operands.items[most]);
+    if (required && !args->operands.count && !args->request.job.count)
+        return err_set(err, EINVAL, "%s needs %s", command->name, command->usage);
+    return true;
+}
+
+static int dispatch(const struct command *command, struct texts line, struct arena *arena)
+{
+    struct texts words = { .items = line.items + 2, .count = line.count - 2 };
+    struct grammar grammar = command_grammar(command, arena);
+    struct args args = { .request = { .command_line = line } };
+    struct err err;
+
+    if (!options_parse(&grammar, words, &args, arena, &err) ||
+        (!args.help && !check_operands(command, &args, &err))) {
+        err.hint = arena_printf(arena, "See: rigprof %s --help", command->name);
+        return console_fail(EXIT_USAGE, &err);
+    }
+    if (!args.help)
+        return command->main(command, &args, arena);
+    help_put_command(stdout, command);
+    return console_finish();
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct texts line = { .items = (const char *const *)argv, .count = (size_t)argc };
+
+    occupy_standard_descriptors();
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ); /* it carries a job's result, which is written in small pieces */
+    if (argc < 2) {
+        help_put_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (text_is(argv[1], "--help") || text_is(argv[1], "-h")) {
+        help_put_overview(stdout);
+        return console_finish();
+    }
+    if (text_is(argv[1], "--version") || text_is(argv[1], "-V")) {
+        puts("rigprof " RIGPROF_VERSION);
+        return console_finish();
+    }
+
+    const struct command *command = command_find(argv[1]);
+
+    return command ? dispatch(command, line, &arena) : refuse_command(argv[1], &arena);
+}

@@ -1,0 +1,209 @@
+#include "cli/option.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+struct parser {
+    const struct grammar *grammar;
+    struct texts words;
+    size_t next;
+    struct args *args;
+    struct arena *arena;
+};
+
+struct texts option_choices(const struct grammar *grammar, const struct option *option, struct arena *arena)
+{
+    if (option->kind == OPTION_SECTION || option->kind == OPTION_SECTIONS)
+        return grammar->sections;
+    return texts_split(arena, option->choices ? option->choices : "", ',');
+}
+
+bool choice_check(const char *option_name, struct texts choices, const char *value, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+
+    if (choices.count == 0 || texts_contain(choices, value))
+        return true;
+
+    const char *nearest = texts_nearest(choices, value);
+
+    if (nearest)
+        return err_set(err, EINVAL, "--%s: there is no '%s'. Did you mean %s?", option_name, value, nearest);
+    return err_set(err, EINVAL, "--%s: there is no '%s'. Choose from: %s", option_name, value,
+                   texts_join(&arena, choices, ", "));
+}
+
+/* Values */
+
+static bool read_count(const struct option *option, const char *text, uint64_t *count, struct err *err)
+{
+    uint64_t most = option->most ? option->most : INT64_MAX;
+
+    return (parse_u64(text, count) && *count >= option->least && *count <= most) ||
+           err_set(err, EINVAL, "--%s: want a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                   option->name, option->least, most, text);
+}
+
+static bool read_duration(const struct option *option, const char *text, uint64_t *ns, struct err *err)
+{
+    if (!parse_duration(text, ns))
+        return err_set(err, EINVAL, "--%s: want a time such as 500ms, 2s, 1.5m or 1h, not '%s'", option->name,
+                       text);
+    if (*ns < option->least)
+        return err_set(err, EINVAL, "--%s: want at least %s, not '%s'", option->name,
+                       human_seconds(ns_to_s(option->least)).text, text);
+    if (option->most && *ns > option->most)
+        return err_set(err, EINVAL, "--%s: want at most %s, not '%s'", option->name,
+                       human_seconds(ns_to_s(option->most)).text, text);
+    return true;
+}
+
+static bool read_choices(const struct parser *parser, const struct option *option, struct texts values,
+                         struct err *err)
+{
+    struct texts choices = option_choices(parser->grammar, option, parser->arena);
+
+    for (size_t i = 0; i < values.count; i++)
+        if (!choice_check(option->name, choices, values.items[i], err))
+            return false;
+    return values.count > 0 || err_set(err, EINVAL, "--%s: the list is empty", option->name);
+}
+
+static bool apply(const struct parser *parser, const struct option *option, const char *text, struct err *err)
+{
+    struct value value = { .type = option->at.type, .state = PRESENT };
+    struct texts items = { .items = &text, .count = 1 };
+    bool valid = true;
+
+    if (option->kind != OPTION_FLAG && !text[0])
+        return err_set(err, EINVAL, "--%s: the value is empty", option->name);
+    switch (option->kind) {
+    case OPTION_FLAG:
+        value.flag = true;
+        break;
+    case OPTION_COUNT:
+        valid = read_count(option, text, &value.u64, err);
+        break;
+    case OPTION_DURATION:
+        valid = read_duration(option, text, &value.u64, err);
+        break;
+    case OPTION_TEXT:
+    case OPTION_PATH:
+    case OPTION_CHOICE:
+    case OPTION_SECTION:
+        valid = read_choices(parser, option, items, err);
+        value.text = text;
+        break;
+    case OPTION_PATHS:
+    case OPTION_SECTIONS:
+        if (option->kind == OPTION_SECTIONS)
+            items = texts_split(parser->arena, text, ',');
+        valid = read_choices(parser, option, items, err);
+        value.texts = texts_concat(parser->arena, field_get(&option->at, parser->args).texts, items);
+        break;
+    }
+    if (valid)
+        field_set(&option->at, parser->args, value);
+    return valid;
+}
+
+/* Words */
+
+/* `attached` is the value in the option's own word, or NULL. */
+static bool take(struct parser *parser, const struct option *option, const char *attached, struct err *err)
+{
+    if (option->kind == OPTION_FLAG)
+        return attached ? err_set(err, EINVAL, "--%s takes no value", option->name)
+                        : apply(parser, option, "", err);
+    if (attached)
+        return apply(parser, option, attached, err);
+    if (parser->next == parser->words.count || text_is(parser->words.items[parser->next], "--"))
+        return err_set(err, EINVAL, "--%s needs a value: %s", option->name, option->metavar);
+    return apply(parser, option, parser->words.items[parser->next++], err);
+}
+
+static bool refuse_unknown(const struct parser *parser, const char *typed, struct err *err)
+{
+    size_t count = parser->grammar->options.count;
+    const char **names = arena_alloc(parser->arena, count, sizeof *names);
+
+    for (size_t i = 0; i < count; i++)
+        names[i] = parser->grammar->options.items[i]->name;
+
+    const char *nearest =
+        texts_nearest((struct texts){ .items = names, .count = count }, typed + strspn(typed, "-"));
+
+    if (nearest)
+        return err_set(err, EINVAL, "unknown option %s. Did you mean --%s?", typed, nearest);
+    return err_set(err, EINVAL, "unknown option %s", typed);
+}
+
+static const struct option *find(const struct grammar *grammar, const char *name, char letter)
+{
+    for (size_t i = 0; i < grammar->options.count; i++) {
+        const struct option *option = grammar->options.items[i];
+
+        if (name ? text_is(option->name, name) : option->letter == letter)
+            return option;
+    }
+    return NULL;
+}
+
+static bool parse_long(struct parser *parser, const char *word, struct err *err)
+{
+    const char *equals = strchr(word, '=');
+    const char *typed = equals ? arena_strndup(parser->arena, word, (size_t)(equals - word)) : word;
+    const struct option *option = find(parser->grammar, typed + 2, 0);
+
+    return option ? take(parser, option, equals ? equals + 1 : NULL, err)
+                  : refuse_unknown(parser, typed, err);
+}
+
+static bool parse_letters(struct parser *parser, const char *word, struct err *err)
+{
+    if (find(parser->grammar, word + 1, 0)) /* -output is not -o utput */
+        return refuse_unknown(parser, word, err);
+    for (const char *at = word + 1; *at; at++) {
+        const struct option *option = find(parser->grammar, NULL, *at);
+
+        if (!option)
+            return refuse_unknown(parser, word, err);
+        if (option->kind != OPTION_FLAG)
+            return take(parser, option, at[1] ? at + 1 : NULL, err);
+        if (!take(parser, option, NULL, err))
+            return false;
+    }
+    return true;
+}
+
+bool options_parse(const struct grammar *grammar, struct texts words, struct args *args, struct arena *arena,
+                   struct err *err)
+{
+    struct parser parser = { .grammar = grammar, .words = words, .args = args, .arena = arena };
+    LIST(const char *) operands = { 0 };
+    bool options_ended = false;
+
+    for (size_t i = 0; i < grammar->options.count; i++) {
+        const struct option *option = grammar->options.items[i];
+
+        if (option->fallback && !apply(&parser, option, option->fallback, err))
+            return false;
+    }
+    while (parser.next < words.count) {
+        const char *word = words.items[parser.next++];
+
+        if (options_ended || word[0] != '-' || !word[1]) {
+            *LIST_PUSH(arena, &operands) = word;
+            options_ended |= grammar->job;
+        } else if (text_is(word, "--")) {
+            options_ended = true;
+        } else if (!(word[1] == '-' ? parse_long : parse_letters)(&parser, word, err)) {
+            return false;
+        }
+    }
+    *(grammar->job ? &args->request.job : &args->operands) =
+        (struct texts){ .items = operands.items, .count = operands.count };
+    return true;
+}

@@ -1,0 +1,55 @@
+/* Options as table rows, from which come parsing, help, the man pages and completion. */
+#pragma once
+
+#include "cli/args.h"
+
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_PATH,
+    OPTION_PATHS, /* repeatable */
+    OPTION_CHOICE,
+    OPTION_COUNT,
+    OPTION_DURATION,
+    OPTION_SECTION,  /* one of the command's section keys */
+    OPTION_SECTIONS, /* a comma-separated list of them */
+};
+
+struct option {
+    const char *name;
+    char letter;
+    enum option_kind kind;
+    const char *metavar;
+    const char *fallback; /* passes through the parser, so that the help cannot misstate it */
+    const char *help;     /* starts with a phrase that can stand alone, up to the first full stop */
+    const char *choices;  /* separated by commas */
+    uint64_t least, most; /* of a count, or a duration in nanoseconds; a `most` of 0 is no limit */
+    struct field at;
+};
+
+/* clang-format off */
+#define ARG(member) .at = { FIELD_AT(args, member) }
+#define OPTION_GROUP(heading, rows) { .title = (heading), .items = (rows), .count = COUNT(rows) }
+/* clang-format on */
+
+struct option_group {
+    const char *title;
+    const struct option *items;
+    size_t count;
+};
+
+/* What one command accepts. */
+struct grammar {
+    LIST(const struct option *) options;
+    struct texts sections; /* empty when they are not known beforehand */
+    bool job;              /* the first operand ends the options, and starts a job */
+};
+
+/* Fills `args` from the words that follow the command's name. */
+MUST_USE bool options_parse(const struct grammar *grammar, struct texts words, struct args *args,
+                            struct arena *arena, struct err *err);
+
+/* The values that an option may have; empty when any will do. */
+struct texts option_choices(const struct grammar *grammar, const struct option *option, struct arena *arena);
+/* An error that names the option and what it could have been, unless `value` is among `choices`. */
+MUST_USE bool choice_check(const char *option_name, struct texts choices, const char *value, struct err *err);

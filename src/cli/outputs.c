@@ -1,0 +1,215 @@
+#include "cli/outputs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/whole_file.h"
+#include "cli/console.h"
+
+#define MOST_NAME_BYTES 100
+
+/* Planning */
+
+static bool has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path), tail = strlen(extension);
+
+    return length >= tail && strcasecmp(path + length - tail, extension) == 0;
+}
+
+/* The longest extension wins, so that .trace.json is not taken for .json. */
+static const struct format *format_of(const char *path)
+{
+    struct formats formats = render_formats();
+    const struct format *best = NULL;
+
+    for (size_t i = 0; i < formats.count; i++)
+        if (has_extension(path, formats.items[i]->extension) &&
+            (!best || strlen(formats.items[i]->extension) > strlen(best->extension)))
+            best = formats.items[i];
+    return best;
+}
+
+static bool refuse_extension(const struct outputs *outputs, const char *path, struct err *err)
+{
+    struct formats formats = render_formats();
+    const char *known = "";
+
+    for (size_t i = 0; i < formats.count; i++)
+        known = arena_printf(outputs->arena, "%s%s, ", known, formats.items[i]->extension);
+    return err_set(err, EINVAL, "%s names no format. End it in %s.rig, or in / for a folder", path, known);
+}
+
+static bool plan_destination(struct outputs *outputs, const char *path, struct err *err)
+{
+    struct stat found;
+    bool exists = stat(path, &found) == 0;
+    struct destination destination = { .path = path, .format = format_of(path) };
+    bool named = destination.format || has_extension(path, ".rig");
+
+    destination.folder = text_ends(path, "/") || (exists && S_ISDIR(found.st_mode) && !named);
+    if (destination.folder) {
+        if (!folder_make(path, err))
+            return false;
+        if (access(path, W_OK | X_OK) != 0)
+            return err_set(err, errno, "cannot write in %s: %m", path);
+    } else {
+        if (!named && (!exists || S_ISREG(found.st_mode)))
+            return refuse_extension(outputs, path, err);
+        if (!named) /* /dev/null, or a shell's >(...) */
+            destination.format = outputs->printed;
+        if (!whole_file_check(path, err))
+            return false;
+    }
+    for (size_t i = 0; i < outputs->destinations.count; i++)
+        if (paths_meet(outputs->destinations.items[i].path, path))
+            return err_set(err, EINVAL, "%s is named twice", path);
+    *LIST_PUSH(outputs->arena, &outputs->destinations) = destination;
+    return true;
+}
+
+static bool spare_inputs(const char *path, struct texts inputs, struct err *err)
+{
+    for (size_t i = 0; i < inputs.count; i++)
+        if (paths_meet(inputs.items[i], path))
+            return err_set(err, EINVAL, "%s would overwrite %s, which this command also uses", path,
+                           inputs.items[i]);
+    return true;
+}
+
+static bool is_selected(const struct args *args, const char *key)
+{
+    return (!args->only.count || texts_contain(args->only, key)) && !texts_contain(args->skip, key);
+}
+
+bool outputs_plan(struct outputs *outputs, const struct args *args, struct texts inputs, struct arena *arena,
+                  struct err *err)
+{
+    const char *format = KNOWN(args->format) ? args->format.value : "txt";
+    bool dash = texts_contain(args->outputs, "-");
+
+    *outputs = (struct outputs){ .args = args,
+                                 .arena = arena,
+                                 .screen = args->request.job.count && !dash ? stderr : stdout,
+                                 .printed = format_find(format) };
+    if (text_is(format, "rig") && (outputs->screen == stderr || isatty(STDOUT_FILENO))) {
+        err_format(err, EINVAL, "--format rig: a recording is binary, and needs a file or pipe of its own");
+        return err_hint(err, "Use -o FILE.rig, or add -o - and redirect stdout.");
+    }
+    if (KNOWN(args->table) && !is_selected(args, args->table.value))
+        return err_set(err, EINVAL, "--table: %s is left out by --only or --skip", args->table.value);
+    for (size_t i = 0; i < args->outputs.count; i++) {
+        const char *path = args->outputs.items[i];
+
+        if (!text_is(path, "-") && !(spare_inputs(path, inputs, err) && plan_destination(outputs, path, err)))
+            return err_wrap(err, "--output");
+    }
+    outputs->print_anyway =
+        KNOWN(args->format) || dash || (outputs->screen == stdout && !outputs->destinations.count);
+    return true;
+}
+
+const char *outputs_name(const struct outputs *outputs, const char *folder, const char *host,
+                         const char *command, const char *extension)
+{
+    char *name = arena_printf(outputs->arena, "%.*s_%.*s", MOST_NAME_BYTES, host, MOST_NAME_BYTES,
+                              command ? command : "unknown");
+
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && !(at > name && strchr("-.", *at)))
+            *at = '_';
+    return arena_printf(outputs->arena, "%s%s%s%s", folder, text_ends(folder, "/") ? "" : "/", name,
+                        extension);
+}
+
+/* Delivering */
+
+void outputs_select(const struct outputs *outputs, const struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++) {
+        struct report *report = document->reports[i];
+        size_t kept = 0;
+
+        for (size_t j = 0; j < report->sections.count; j++)
+            if (is_selected(outputs->args, report->sections.items[j]->key))
+                report->sections.items[kept++] = report->sections.items[j];
+        report->sections.count = kept;
+        if (kept && !(report->main_table && report_find(report, report->main_table)))
+            report->main_table = report->sections.items[0]->key;
+        report_sort_findings(report);
+    }
+}
+
+static bool write_file(struct outputs *outputs, const char *path, const struct format *format,
+                       const struct document *document)
+{
+    struct render_options options = { .table = outputs->args->table.value };
+    struct whole_file file;
+    struct err err;
+
+    if (whole_file_open(&file, path, &err)) {
+        if (!format->render(file.out, document, &options, &err)) {
+            whole_file_abandon(&file);
+        } else if (whole_file_commit(&file, &err)) {
+            *LIST_PUSH(outputs->arena, &outputs->written) = path;
+            return true;
+        }
+    }
+    console_fail(EXIT_FAILED, &err);
+    return false;
+}
+
+static bool write_folder(struct outputs *outputs, const char *folder, const struct document *document)
+{
+    const struct report *first = document->reports[0];
+    const char *host = document->count > 1 ? "all" : first->host;
+    struct formats formats = render_formats();
+    bool whole = true;
+
+    for (size_t i = 0; i < formats.count; i++) {
+        const struct format *format = formats.items[i];
+
+        whole &= write_file(outputs, outputs_name(outputs, folder, host, first->command, format->extension),
+                            format, document);
+    }
+    return whole;
+}
+
+bool outputs_write(struct outputs *outputs, const struct document *document)
+{
+    bool whole = true;
+
+    for (size_t i = 0; i < outputs->destinations.count; i++) {
+        const struct destination *to = &outputs->destinations.items[i];
+
+        if (to->folder)
+            whole &= write_folder(outputs, to->path, document);
+        else if (to->format)
+            whole &= write_file(outputs, to->path, to->format, document);
+    }
+    outputs->print_anyway |= !whole; /* lest the result be lost */
+    return whole;
+}
+
+bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary)
+{
+    const struct args *args = outputs->args;
+    struct render_options options = { .table = args->table.value,
+                                      .color = console_has_color(outputs->screen, args->color),
+                                      .width = console_width(outputs->screen),
+                                      .summary = summary && !args->full && !args->only.count };
+    bool printed = true;
+    struct err err;
+
+    if (document && outputs->printed && (outputs->print_anyway || !args->quiet) &&
+        !outputs->printed->render(outputs->screen, document, &options, &err))
+        printed = !console_fail(EXIT_FAILED, &err);
+    printed &= console_finish() == EXIT_DONE;
+    for (size_t i = 0; i < outputs->written.count && !args->quiet; i++)
+        console_say("wrote %s", outputs->written.items[i]);
+    fflush(stderr);
+    return printed;
+}

@@ -1,0 +1,36 @@
+/* Where a result goes: what --format and --output ask for, checked before any work starts. */
+#pragma once
+
+#include "cli/args.h"
+#include "render/render.h"
+
+struct destination {
+    const char *path;            /* of a file or folder */
+    const struct format *format; /* NULL for a folder, or a recording */
+    bool folder;
+};
+
+struct outputs {
+    const struct args *args;
+    struct arena *arena;
+    LIST(struct destination) destinations;
+
+    FILE *screen;                 /* where the result is printed */
+    const struct format *printed; /* NULL when it is the records themselves that are */
+    bool print_anyway;            /* despite --quiet */
+    LIST(const char *) written;
+};
+
+/* Makes the folders that it names, and nothing else. `inputs` are paths that must not be overwritten. */
+MUST_USE bool outputs_plan(struct outputs *outputs, const struct args *args, struct texts inputs,
+                           struct arena *arena, struct err *err);
+/* FOLDER/HOST_COMMAND.EXTENSION, whatever the host calls itself. */
+const char *outputs_name(const struct outputs *outputs, const char *folder, const char *host,
+                         const char *command, const char *extension);
+
+/* Applies --only and --skip, and puts the findings in order. */
+void outputs_select(const struct outputs *outputs, const struct document *document);
+/* Writes every file that it can, and says which it could not. False if there was one. */
+MUST_USE bool outputs_write(struct outputs *outputs, const struct document *document);
+/* Prints the result, unless `document` is NULL, and then the paths. False, having said so, on a failure. */
+MUST_USE bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary);

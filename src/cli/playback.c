@@ -1,0 +1,98 @@
+#include "cli/playback.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "cli/console.h"
+
+static int is_recording(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && text_ends(entry->d_name, ".rig");
+}
+
+static bool list_folder(const char *folder, struct texts *paths, struct arena *arena, struct err *err)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_recording, versionsort);
+
+    if (count < 0)
+        return err_set(err, errno, "%s: %m", folder);
+
+    const char **found = arena_alloc(arena, (size_t)count, sizeof *found);
+
+    for (int i = 0; i < count; i++) {
+        found[i] =
+            arena_printf(arena, "%s%s%s", folder, text_ends(folder, "/") ? "" : "/", entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    *paths = (struct texts){ .items = found, .count = (size_t)count };
+    return count > 0 || err_set(err, ENOENT, "%s holds no .rig file", folder);
+}
+
+bool playback_list(struct texts operands, struct texts *paths, struct arena *arena, struct err *err)
+{
+    LIST(const char *) all = { 0 };
+
+    for (size_t i = 0; i < operands.count; i++) {
+        struct texts more = { .items = &operands.items[i], .count = 1 };
+        struct stat found;
+
+        if (stat(operands.items[i], &found) == 0 && S_ISDIR(found.st_mode) &&
+            !list_folder(operands.items[i], &more, arena, err))
+            return false;
+        for (size_t j = 0; j < more.count; j++)
+            *LIST_PUSH(arena, &all) = more.items[j];
+    }
+    *paths = (struct texts){ .items = all.items, .count = all.count };
+    return true;
+}
+
+bool loss_is_none(struct loss loss)
+{
+    return !loss.cut_short && !loss.damaged_bytes && !loss.lost_frames && !loss.bad_rows;
+}
+
+static const char *describe(struct loss loss, struct arena *arena)
+{
+    const char *damage = arena_printf(arena, "is damaged (%s bytes, %s frames and %s rows could not be read)",
+                                      human_count(loss.damaged_bytes).text,
+                                      human_count(loss.lost_frames).text, human_count(loss.bad_rows).text);
+
+    if (!loss.cut_short)
+        return damage;
+    loss.cut_short = false;
+    return loss_is_none(loss) ? "was cut short" : arena_printf(arena, "was cut short and %s", damage);
+}
+
+bool playback_read(const char *path, struct sink sink, struct loss *loss, struct err *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_FD int fd = text_is(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return err_set(err, errno, "%s: %m", path);
+    if (!recording_read(fd, sink, loss, err))
+        return err_wrap(err, "%s", path);
+    if (!loss_is_none(*loss))
+        console_say("warning: %s %s; showing what it holds", path, describe(*loss, &arena));
+    return true;
+}
+
+void loss_report(struct loss loss, struct report *report)
+{
+    if (loss_is_none(loss) || report->error)
+        return;
+
+    struct finding *finding = report_add_finding(
+        report, "recording_incomplete", SEVERITY_WARNING,
+        "The recording %s, so this shows only a part of what happened.", describe(loss, report->arena));
+
+    evidence_count(report, finding, "damaged_bytes", "Damaged", UNIT_BYTES, loss.damaged_bytes);
+    evidence_count(report, finding, "lost_frames", "Lost frames", UNIT_NONE, loss.lost_frames);
+    evidence_count(report, finding, "bad_rows", "Bad rows", UNIT_NONE, loss.bad_rows);
+}

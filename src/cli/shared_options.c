@@ -1,0 +1,35 @@
+#include "cli/shared_options.h"
+
+/* clang-format off */
+static const struct option format[] = {
+    { .name = "format", .letter = 'f', .kind = OPTION_CHOICE, .metavar = "FORMAT", ARG(format),
+      .choices = RESULT_FORMATS, .help = "What to print. Text unless this is given." },
+};
+
+static const struct option output[] = {
+    { .name = "output", .letter = 'o', .kind = OPTION_PATHS, .metavar = "PATH", ARG(outputs),
+      .help = "Write a file in the format of its extension. Repeatable. DIR/ takes every format and the "
+              "recording; - puts the result on stdout, and a job's stdout on stderr." },
+    { .name = "full", ARG(full), .help = "Print every section, not the one-screen summary." },
+    { .name = "only", .kind = OPTION_SECTIONS, .metavar = "LIST", ARG(only),
+      .help = "Keep only these sections." },
+    { .name = "skip", .kind = OPTION_SECTIONS, .metavar = "LIST", ARG(skip),
+      .help = "Leave out these sections." },
+    { .name = "table", .kind = OPTION_SECTION, .metavar = "KEY", ARG(table),
+      .help = "The section that a CSV holds." },
+};
+
+static const struct option general[] = {
+    { .name = "quiet", .letter = 'q', ARG(quiet),
+      .help = "Print only errors and warnings. A result is still printed if --format asks for it, or if it "
+              "goes to stdout and to no file." },
+    { .name = "color", .kind = OPTION_CHOICE, .metavar = "WHEN", ARG(color), .choices = "auto,always,never",
+      .fallback = "auto", .help = "When to use colour. Auto honours NO_COLOR." },
+    { .name = "debug", ARG(debug), .help = "Say what was collected, on stderr." },
+    { .name = "help", .letter = 'h', ARG(help), .help = "Show this help." },
+};
+/* clang-format on */
+
+const struct option_group format_options = OPTION_GROUP("Output", format);
+const struct option_group output_options = OPTION_GROUP("Output", output);
+const struct option_group general_options = OPTION_GROUP("General", general);
