@@ -21,3 +21,13 @@ add_subdirectory(fuzz)
 
 add_executable(sample_page system/sample_page.c)
 target_link_libraries(sample_page unit_support)
+
+# Each workloads/*.c is a program for the end-to-end tests to measure.
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)
+foreach(source ${workloads})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(workload_${name} ${source})
+  target_link_libraries(workload_${name} Threads::Threads)
+  set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name}
+                                                    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads)
+endforeach()

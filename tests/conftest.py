@@ -1,0 +1,43 @@
+"""Fixtures for every suite."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, NOBODY, Rigprof
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """rigprof and the workloads, in a folder that any user can enter, as the checkout may not be."""
+    with tempfile.TemporaryDirectory(prefix="rigprof-programs-") as name:
+        os.chmod(name, 0o755)
+        for program in [BUILD / "rigprof", *(BUILD / "workloads").glob("*")]:
+            shutil.copy(program, name)
+        yield Path(name)
+
+
+@pytest.fixture
+def rigprof(programs, tmp_path):
+    return Rigprof(programs / "rigprof", tmp_path)
+
+
+@pytest.fixture
+def unprivileged(programs):
+    """rigprof as an ordinary user, in a folder of that user's own."""
+    with tempfile.TemporaryDirectory(prefix="rigprof-user-", dir="/var/tmp") as name:
+        identity = {}
+        if os.geteuid() == 0:
+            os.chown(name, NOBODY, NOBODY)
+            identity = {"user": NOBODY, "group": NOBODY, "extra_groups": [],
+                        "env": {"PATH": "/usr/bin:/bin", "HOME": name}}
+        yield Rigprof(programs / "rigprof", Path(name), **identity)
+
+
+@pytest.fixture(params=["rigprof", "unprivileged"])
+def any_user(request):
+    """Runs a test as whoever started the suite, and again as an ordinary user."""
+    return request.getfixturevalue(request.param)
