@@ -161,7 +161,8 @@ static const struct event_stats *summarise(const struct events *events, struct r
     return stats;
 }
 
-static void add_tables(const struct events *events, struct report *report)
+/* Without events they are null for scripts, and people read why under job_events. */
+static void add_tables(const struct events *events, const struct why *missing, struct report *report)
 {
     static const struct chart charts[] = {
         { .title = "Time per event", .keys = { "duration_s" } },
@@ -169,13 +170,21 @@ static void add_tables(const struct events *events, struct report *report)
     };
     bool has_memory = events->memory.with_rss || events->memory.with_anon;
 
-    report_add_table(report, "slowest_events", "Slowest events", &event_row_schema, events->slowest,
-                     MIN(events->measured, SLOWEST_KEPT));
+    report_add(report, (struct section){
+                           .key = "slowest_events",
+                           .title = "Slowest events",
+                           .kind = SECTION_TABLE,
+                           .schema = &event_row_schema,
+                           .rows = { .items = events->slowest, .count = MIN(events->measured, SLOWEST_KEPT) },
+                           .missing = missing,
+                           .data_only = !events->count });
     report_add(report, (struct section){ .key = "job_event_activity",
                                          .title = "Event by event",
                                          .kind = SECTION_SERIES,
                                          .schema = &event_row_schema,
                                          .rows = event_rows(events->env),
+                                         .missing = missing,
+                                         .data_only = !events->count,
                                          .x_key = events->off_the_clock ? "index" : "time_s",
                                          .charts = charts,
                                          .chart_count = has_memory ? COUNT(charts) : 1 });
@@ -215,6 +224,7 @@ static void warn_of_no_peak(const struct events *events, struct report *report)
                            "%s: no peak_vmem_mb was read from %s, though %s should write it.",
                            request_label(request), file->path, request->instrumentation.value);
 
+    finding->urgent = true;
     finding->advice =
         "Check that the instrumentation is loaded, and writes to the path in RIGPROF_EVENT_JSON.";
     evidence_text(report, finding, "label", "Label", request_label(request));
@@ -229,6 +239,7 @@ static void warn_of_size(const struct event_file *file, struct report *report)
         report_add_finding(report, "event_file_too_large", SEVERITY_WARNING,
                            "The event file was skipped: %s.", reason_for(file->events.why));
 
+    finding->urgent = true;
     finding->advice = "Write fewer events, such as one for each batch of items.";
     evidence_text(report, finding, "path", "Event file", file->path);
 }
@@ -243,8 +254,7 @@ static void events_finish(void *self, struct report *report)
     section->missing = missing;
     section->summary_rows = !missing;
     section->note = missing ? NULL : "Event number 0 is warm-up, and is left out of the statistics.";
-    if (events->count)
-        add_tables(events, report);
+    add_tables(events, events->count ? NULL : missing, report);
     if (events->file && events->file->too_large)
         warn_of_size(events->file, report);
     if (events->file)

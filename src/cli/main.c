@@ -6,12 +6,13 @@
 #include "cli/console.h"
 #include "cli/manual/manual.h"
 
-/* A standard descriptor that was closed must not be reused for a file, and must be closed in the job too. */
+/* A standard descriptor that was closed must not be reused for a file, and must be closed in the job too.
+ * Writing to its stand-in fails, as it would have. */
 static void occupy_standard_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDWR | O_CLOEXEC);
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static int refuse_command(const char *typed, struct arena *arena)
@@ -27,7 +28,8 @@ static int refuse_command(const char *typed, struct arena *arena)
     return EXIT_USAGE;
 }
 
-static bool check_operands(const struct command *command, const struct args *args, struct err *err)
+static bool check_operands(const struct command *command, const struct args *args, struct arena *arena,
+                           struct err *err)
 {
     size_t most = command->operands == OPERANDS_FILES ? SIZE_MAX : command->operands == OPERANDS_WORD;
     bool required = command->usage && command->usage[0] != '[';
@@ -36,7 +38,9 @@ static bool check_operands(const struct command *command, const struct args *arg
         return err_set(err, EINVAL, "unexpected argument '%s'", args->operands.items[most]);
     if (required && !args->operands.count && !args->request.job.count)
         return err_set(err, EINVAL, "%s needs %s", command->name, command->usage);
-    return true;
+    return command->operands != OPERANDS_WORD || !args->operands.count ||
+           choice_check(command_words(command, arena), args->operands.items[0], err) ||
+           err_wrap(err, "%s", command->name);
 }
 
 static int dispatch(const struct command *command, struct texts line, struct arena *arena)
@@ -47,7 +51,7 @@ static int dispatch(const struct command *command, struct texts line, struct are
     struct err err;
 
     if (!options_parse(&grammar, words, &args, arena, &err) ||
-        (!args.help && !check_operands(command, &args, &err))) {
+        (!args.help && !check_operands(command, &args, arena, &err))) {
         err.hint = arena_printf(arena, "See: rigprof %s --help", command->name);
         return console_fail(EXIT_USAGE, &err);
     }

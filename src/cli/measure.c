@@ -118,8 +118,10 @@ static bool append_history(struct session *session, const struct document *docum
 
     if (!KNOWN(*path) || document->reports[0]->error)
         return true;
-    if (history_append(path->value, document, "result", &err))
+    if (history_append(path->value, document, "result", &err)) {
+        session->outputs.appended = path->value;
         return true;
+    }
     session->outputs.print_anyway = true;
     console_fail(EXIT_FAILED, &err);
     return false;

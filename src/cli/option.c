@@ -20,7 +20,7 @@ struct texts option_choices(const struct grammar *grammar, const struct option *
     return texts_split(arena, option->choices ? option->choices : "", ',');
 }
 
-bool choice_check(const char *option_name, struct texts choices, const char *value, struct err *err)
+bool choice_check(struct texts choices, const char *value, struct err *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
 
@@ -30,8 +30,8 @@ bool choice_check(const char *option_name, struct texts choices, const char *val
     const char *nearest = texts_nearest(choices, value);
 
     if (nearest)
-        return err_set(err, EINVAL, "--%s: there is no '%s'. Did you mean %s?", option_name, value, nearest);
-    return err_set(err, EINVAL, "--%s: there is no '%s'. Choose from: %s", option_name, value,
+        return err_set(err, EINVAL, "there is no '%s'. Did you mean %s?", value, nearest);
+    return err_set(err, EINVAL, "there is no '%s'. Choose from: %s", value,
                    texts_join(&arena, choices, ", "));
 }
 
@@ -41,6 +41,9 @@ static bool read_count(const struct option *option, const char *text, uint64_t *
 {
     uint64_t most = option->most ? option->most : INT64_MAX;
 
+    if (text[strspn(text, "0123456789")])
+        return err_set(err, EINVAL, "--%s: want a whole number, in digits only, not '%s'", option->name,
+                       text);
     return (parse_u64(text, count) && *count >= option->least && *count <= most) ||
            err_set(err, EINVAL, "--%s: want a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                    option->name, option->least, most, text);
@@ -66,8 +69,8 @@ static bool read_choices(const struct parser *parser, const struct option *optio
     struct texts choices = option_choices(parser->grammar, option, parser->arena);
 
     for (size_t i = 0; i < values.count; i++)
-        if (!choice_check(option->name, choices, values.items[i], err))
-            return false;
+        if (!choice_check(choices, values.items[i], err))
+            return err_wrap(err, "--%s", option->name);
     return values.count > 0 || err_set(err, EINVAL, "--%s: the list is empty", option->name);
 }
 

@@ -51,5 +51,5 @@ MUST_USE bool options_parse(const struct grammar *grammar, struct texts words, s
 
 /* The values that an option may have; empty when any will do. */
 struct texts option_choices(const struct grammar *grammar, const struct option *option, struct arena *arena);
-/* An error that names the option and what it could have been, unless `value` is among `choices`. */
-MUST_USE bool choice_check(const char *option_name, struct texts choices, const char *value, struct err *err);
+/* An error that says what it could have been, unless `value` is among `choices`. */
+MUST_USE bool choice_check(struct texts choices, const char *value, struct err *err);

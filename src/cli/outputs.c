@@ -194,22 +194,51 @@ bool outputs_write(struct outputs *outputs, const struct document *document)
     return whole;
 }
 
-bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary)
+static void say_urgent_findings(const struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++) {
+        const struct report *report = document->reports[i];
+
+        for (size_t j = 0; j < report->findings.count; j++) {
+            const struct finding *finding = report->findings.items[j];
+
+            if (finding->urgent || finding->severity == SEVERITY_CRITICAL)
+                console_say("warning: %s%s%s", document->name_hosts ? report->host : "",
+                            document->name_hosts ? ": " : "", finding->summary);
+        }
+    }
+}
+
+static bool print_document(const struct outputs *outputs, const struct document *document, bool summary)
 {
     const struct args *args = outputs->args;
     struct render_options options = { .table = args->table.value,
                                       .color = console_has_color(outputs->screen, args->color),
                                       .width = console_width(outputs->screen),
                                       .summary = summary && !args->full && !args->only.count };
-    bool printed = true;
     struct err err;
 
-    if (document && outputs->printed && (outputs->print_anyway || !args->quiet) &&
-        !outputs->printed->render(outputs->screen, document, &options, &err))
-        printed = !console_fail(EXIT_FAILED, &err);
+    if (!outputs->printed->render(outputs->screen, document, &options, &err))
+        return !console_fail(EXIT_FAILED, &err);
+    /* There is nowhere to say that stderr failed, and a summary that nobody asked for is no loss. */
+    return outputs->screen != stderr || !outputs->print_anyway || (fflush(stderr) == 0 && !ferror(stderr));
+}
+
+bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary)
+{
+    bool quiet = outputs->args->quiet;
+    bool shown = document && outputs->printed && (outputs->print_anyway || !quiet);
+    bool findings_seen =
+        shown && !outputs->printed->omits_findings && (outputs->screen == stderr || isatty(STDOUT_FILENO));
+    bool printed = !shown || print_document(outputs, document, summary);
+
     printed &= console_finish() == EXIT_DONE;
-    for (size_t i = 0; i < outputs->written.count && !args->quiet; i++)
+    if (document && !findings_seen)
+        say_urgent_findings(document);
+    for (size_t i = 0; i < outputs->written.count && !quiet; i++)
         console_say("wrote %s", outputs->written.items[i]);
+    if (outputs->appended && !quiet)
+        console_say("added a row to %s", outputs->appended);
     fflush(stderr);
     return printed;
 }

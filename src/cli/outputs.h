@@ -19,6 +19,7 @@ struct outputs {
     const struct format *printed; /* NULL when it is the records themselves that are */
     bool print_anyway;            /* despite --quiet */
     LIST(const char *) written;
+    const char *appended; /* the history that took the result's row, or NULL */
 };
 
 /* Makes the folders that it names, and nothing else. `inputs` are paths that must not be overwritten. */

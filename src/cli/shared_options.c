@@ -21,8 +21,8 @@ static const struct option output[] = {
 
 static const struct option general[] = {
     { .name = "quiet", .letter = 'q', ARG(quiet),
-      .help = "Print only errors and warnings. A result is still printed if --format asks for it, or if it "
-              "goes to stdout and to no file." },
+      .help = "Print only errors and urgent warnings. A result is still printed if --format asks for it, or "
+              "if it goes to stdout and to no file." },
     { .name = "color", .kind = OPTION_CHOICE, .metavar = "WHEN", ARG(color), .choices = "auto,always,never",
       .fallback = "auto", .help = "When to use colour. Auto honours NO_COLOR." },
     { .name = "debug", ARG(debug), .help = "Say what was collected, on stderr." },

@@ -16,6 +16,7 @@ struct finding {
     const char *id;
     enum severity severity;
     bool verdict;        /* the answer to the command's question, which leads every output */
+    bool urgent;         /* said on stderr, as a critical one is, when the result itself is not shown there */
     const char *summary; /* a sentence or two that stand alone, with the figures in them */
     const char *advice;  /* or NULL */
     LIST(struct evidence) evidence;
@@ -56,7 +57,7 @@ struct section {
     struct rows rows;
     const struct why *missing; /* when set there are no rows, and the whole section is null */
 
-    bool data_only;      /* repeats a finding for scripts: in JSON and CSV, but not for people */
+    bool data_only;      /* repeats what is said elsewhere: in JSON and CSV, but not for people */
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
 
     const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */

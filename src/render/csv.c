@@ -45,4 +45,6 @@ static bool render_csv(FILE *out, const struct document *document, const struct 
     return true;
 }
 
-const struct format csv_format = { .name = "csv", .extension = ".csv", .render = render_csv };
+const struct format csv_format = {
+    .name = "csv", .extension = ".csv", .omits_findings = true, .render = render_csv
+};

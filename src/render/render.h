@@ -16,6 +16,7 @@ struct render_options {
 struct format {
     const char *name;      /* for --format */
     const char *extension; /* with its dot */
+    bool omits_findings;
     bool (*render)(FILE *out, const struct document *document, const struct render_options *options,
                    struct err *err);
 };

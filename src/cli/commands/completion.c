@@ -8,16 +8,12 @@ static int completion_main(UNUSED const struct command *command, struct args *ar
 {
     const char *shell = args->operands.items[0];
 
-    if (text_is(shell, "bash")) {
+    if (text_is(shell, "bash"))
         completion_put_bash(stdout);
-    } else if (text_is(shell, "zsh")) {
+    else if (text_is(shell, "zsh"))
         completion_put_zsh(stdout);
-    } else if (text_is(shell, "fish")) {
+    else
         completion_put_fish(stdout);
-    } else {
-        console_say("there is no completion for '%s'. Choose from: bash, zsh, fish", shell);
-        return EXIT_USAGE;
-    }
     return console_finish();
 }
 

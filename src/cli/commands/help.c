@@ -35,18 +35,10 @@ static int help_main(UNUSED const struct command *command, struct args *args, st
 {
     if (KNOWN(args->man_folder))
         return write_pages(args->man_folder.value, arena);
-    if (args->operands.count == 0) {
+    if (args->operands.count)
+        help_put_command(stdout, command_find(args->operands.items[0]));
+    else
         help_put_overview(stdout);
-        return console_finish();
-    }
-
-    const struct command *topic = command_find(args->operands.items[0]);
-
-    if (!topic) {
-        console_say("there is no command '%s'. See: rigprof --help", args->operands.items[0]);
-        return EXIT_USAGE;
-    }
-    help_put_command(stdout, topic);
     return console_finish();
 }
 

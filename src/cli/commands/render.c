@@ -57,8 +57,8 @@ static bool read_one(struct rendering *rendering, const char *path, struct err *
 static bool check_sections(const char *option, struct texts asked, struct texts known, struct err *err)
 {
     for (size_t i = 0; i < asked.count; i++)
-        if (!choice_check(option, known, asked.items[i], err))
-            return false;
+        if (!choice_check(known, asked.items[i], err))
+            return err_wrap(err, "--%s", option);
     return true;
 }
 

@@ -179,6 +179,10 @@ static const char fish_head[] =
     "    set -e words[1..$at]\n"
     "    complete -C (string join ' ' -- (string escape -- $words) (commandline -ct))\n"
     "end\n"
+    "function __rigprof_list\n"
+    "    set -l before (commandline -ct | string match -r '[^=]*,')\n"
+    "    printf '%s\\n' \"$before\"$argv\n"
+    "end\n"
     "complete -c rigprof -f -a '(__rigprof_job)'\n";
 
 static void put_fish_command(FILE *out, const struct command *command, struct arena *arena)
@@ -200,6 +204,8 @@ static void put_fish_command(FILE *out, const struct command *command, struct ar
             fprintf(out, " -s %c", option->letter);
         if (takes_path(option))
             fputs(" -r -F", out);
+        else if (option->kind == OPTION_SECTIONS)
+            fprintf(out, " -x -a '(__rigprof_list %s)'", choices_of(&grammar, option, arena));
         else if (option->kind != OPTION_FLAG)
             fprintf(out, " -x -a '%s'", choices_of(&grammar, option, arena));
         fputc('\n', out);
