@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,13 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RIGPROF_BUILD", REPOSITORY / "build"))
 SHARED_DATA = REPOSITORY.parent / "shared/data"
 NOBODY = 65534
+RESULT_COLUMNS = ["label", "returncode", "n_events", "wall_time_raw", "wall_time_s", "user_cpu_s",
+                  "sys_cpu_s", "peak_rss_mb", "peak_vmem_mb", "major_page_faults", "voluntary_ctx_switches",
+                  "involuntary_ctx_switches", "output_size_mb", "events_per_sec"]
+# A job that fills every section of `run`.
+EVENTFUL_JOB = ["sh", "-c", """sleep 0.15; echo '{"peak_vmem_mb": 12.5, "event_numbers": [0, 1, 2, 3, 4, 5],
+    "event_times_s": [9, 1, 2, 3, 4, 5], "event_rss_end_mb": [10, 20, 30, 40, 50, 60]
+    }' >"$RIGPROF_EVENT_JSON" """]
 
 
 class Rigprof:
@@ -37,6 +45,11 @@ class Rigprof:
         done = self(command, "-f", "json", "-o", "-", *arguments, **options)
         assert code in (None, done.returncode), done.stderr
         return json.loads(done.stdout)
+
+
+def files_up_to(size):
+    """For preexec_fn: as good as a disk that fills up."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def findings(report, wanted):

@@ -1,7 +1,6 @@
-"""The report page in Chromium, drawn from sample_page.c's document."""
+"""The report page in Chromium, drawn from sample_page.c's document and from a real run."""
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from selenium import webdriver
@@ -10,7 +9,9 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-SAMPLE_PAGE = Path(__file__).resolve().parents[2] / "build/tests/sample_page"
+from harness import BUILD, EVENTFUL_JOB
+
+SAMPLE_PAGE = BUILD / "tests/sample_page"
 WHOLE_RANGE = [0, 19999.9]
 
 
@@ -153,3 +154,15 @@ def test_text_that_looks_like_markup_stays_text(page):
     assert page.find_elements(By.ID, "odd") == []
     for selector in ("h1", "header code", "[data-key=result] dd", "[data-key=programs] td"):
         assert '</script><b id="odd">' in texts(page, selector)[0]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("job", [["true"], EVENTFUL_JOB], ids=["instant", "eventful"])
+def test_the_page_of_a_real_run_opens_without_errors(browser, rigprof, tmp_path, theme, job):
+    report = rigprof.json("run", "-o", "run.html", "--", *job)
+    set_theme(browser, theme)
+    browser.get((tmp_path / "run.html").as_uri())
+    assert report["verdict"]["summary"] in texts(browser, ".verdict")[0]
+    assert set(ask_charts(browser, "numRows()")) == {
+        len(report[key]) for key in ("job_usage", "job_event_activity") if report[key]}
+    assert browser.get_log("browser") == []
