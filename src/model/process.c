@@ -44,6 +44,7 @@ static const struct field thread_sample_fields[] = {
     { FIELD(thread_sample, object) },
     { FIELD(thread_sample, address), .unit = UNIT_ID },
     { FIELD(thread_sample, timed) },
+    { FIELD(thread_sample, presumed) },
     { FIELD(thread_sample, age_ns), .unit = UNIT_NANOSECONDS },
 };
 const struct schema thread_sample_schema = SCHEMA(thread_sample);

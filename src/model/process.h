@@ -35,10 +35,11 @@ struct thread_sample {
     uint64_t pid, tid;
     uint64_t running_ns, queued_ns, timeslices;
     struct opt_text wait;
-    struct opt_text object; /* the file or peer that it waits for */
-    struct opt_u64 address; /* of a futex */
-    bool timed;             /* a wait on another part of the job, with a time limit */
-    struct opt_u64 age_ns;  /* in a thread's first sample: how long ago it was last known not to exist */
+    struct opt_text object;   /* the file or peer that it waits for */
+    struct opt_u64 address;   /* of a futex */
+    bool timed;               /* a wait on another part of the job, with a time limit */
+    struct opt_bool presumed; /* the wait was not read, and is taken to be the last one that was */
+    struct opt_u64 age_ns;    /* in a thread's first sample: how long ago it was last known not to exist */
 };
 extern const struct schema thread_sample_schema;
 

@@ -103,6 +103,8 @@ static void on_sample(struct thread_time *time, const struct thread_sample *samp
         return;
     if (!thread)
         thread = add_thread(time, sample, now.wait != WAIT_NONE, now_ns);
+    if (sample->presumed.value && now.wait == thread->last.wait)
+        now = thread->last;
 
     uint64_t ran_ns = excess_u64(sample->running_ns, thread->life.running_ns);
     uint64_t queued_ns = excess_u64(sample->queued_ns, thread->queued_ns);

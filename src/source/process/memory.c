@@ -51,7 +51,7 @@ struct memory_watch {
     struct worker *worker;
     const struct why *why; /* NULL once a pass has succeeded */
     bool maps_cuda;
-    uint64_t spent_ns, passed_ns, passed_rss_bytes, previous_rss_bytes;
+    uint64_t spent_ns, passed_ns, passed_rss_bytes, passed_mapped_bytes, previous_rss_bytes;
     size_t passed_processes;
 };
 
@@ -61,13 +61,13 @@ static uint64_t total(struct residence resident)
 }
 
 /* All zero for a process that has gone. */
-static struct residence read_residence(struct root root, int pid)
+static struct residence read_residence(struct root root, int pid, int *kept)
 {
     uint64_t page_bytes = (uint64_t)getpagesize(), size, resident, mapped;
     char text[160];
     const char *at = text;
 
-    if (!proc_read(root, pid, 0, "statm", NULL, text, sizeof text) || !scan_u64(&at, &size) ||
+    if (!proc_read(root, pid, 0, "statm", kept, text, sizeof text) || !scan_u64(&at, &size) ||
         !scan_u64(&at, &resident) || !scan_u64(&at, &mapped))
         return (struct residence){ 0 };
     return (struct residence){ .anonymous_bytes = excess_u64(resident, mapped) * page_bytes,
@@ -100,18 +100,18 @@ static void measure(struct pass *pass, struct reading *reading)
     if (reading->forked_only && syscall(SYS_kcmp, reading->pid, reading->parent, KCMP_VM, 0, 0) == 0)
         return;
 
-    struct residence before = read_residence(pass->root, reading->pid);
+    struct residence before = read_residence(pass->root, reading->pid, NULL);
 
     if (!proc_read(pass->root, reading->pid, 0, "smaps_rollup", NULL, text, sizeof text)) {
         int code = errno;
 
-        if (total(read_residence(pass->root, reading->pid)) > 0 && code != ESRCH)
+        if (total(read_residence(pass->root, reading->pid, NULL)) > 0 && code != ESRCH)
             pass->why = state_from_errno(code) == DENIED ? &forbidden : &no_rollup;
         return;
     }
 
     /* The walk of a growing process may or may not have met its new pages: never add them twice. */
-    struct residence after = read_residence(pass->root, reading->pid);
+    struct residence after = read_residence(pass->root, reading->pid, NULL);
 
     reading->pss_bytes = scan_keyed_u64(text, "Pss").value * KIB;
     reading->resident = total(after) > total(before) ? after : before;
@@ -136,8 +136,9 @@ static void run_pass(void *data)
         const struct reading *reading = &pass->readings.items[i];
 
         sum += reading->pss_bytes;
-        released += MIN(reading->pss_bytes, excess_u64(total(reading->resident),
-                                                       total(read_residence(pass->root, reading->pid))));
+        released +=
+            MIN(reading->pss_bytes,
+                excess_u64(total(reading->resident), total(read_residence(pass->root, reading->pid, NULL))));
     }
     pass->steady = released <= sum / 32;
     pass->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
@@ -196,7 +197,7 @@ struct memory_watch *memory_watch_new(struct tree *tree)
 
 void memory_sample_process(struct memory_watch *watch, struct process *process, bool fresh_image)
 {
-    process->resident = read_residence(watch->tree->env->root, process->pid);
+    process->resident = read_residence(watch->tree->env->root, process->pid, KEPT(process, statm_fd));
     if (fresh_image) { /* which shares no anonymous memory with anyone */
         process->pss_bytes = 0;
         process->resident_at_pss = (struct residence){ 0 };
@@ -251,6 +252,7 @@ void memory_advance(struct memory_watch *watch, uint64_t now_ns)
     uint64_t age_ns = excess_u64(now_ns, watch->tree->env->job->started_ns), rss_bytes = 0;
     uint64_t earned_ns = BURST_NS + age_ns / BUDGET_SHARE;
     const struct process *process;
+    uint64_t mapped_bytes = 0;
     size_t processes = 0;
     bool search = false;
 
@@ -259,6 +261,7 @@ void memory_advance(struct memory_watch *watch, uint64_t now_ns)
     TAILQ_FOREACH(process, &watch->tree->processes, link)
     {
         rss_bytes += total(process->resident);
+        mapped_bytes += process->resident.mapped_bytes;
         processes += process->sampled;
         search = search || wants_maps_searched(watch, process);
     }
@@ -267,13 +270,18 @@ void memory_advance(struct memory_watch *watch, uint64_t now_ns)
     /* Growth is followed well enough without a pass, so the second half of the budget waits for a plateau. */
     bool growing = differs(rss_bytes, watch->previous_rss_bytes);
     bool affordable = watch->spent_ns + (growing ? BURST_NS / 2 : 0) < earned_ns;
-    bool due = processes != watch->passed_processes || differs(rss_bytes, watch->passed_rss_bytes) ||
-               now_ns - watch->passed_ns > STALE_NS;
+    bool rested = !growing || now_ns - watch->passed_ns > age_ns / 2;
+    /* A lone process shares no anonymous memory, so the estimate follows that exactly. */
+    bool changed = processes == 1
+                       ? differs(rss_bytes, rss_bytes + watch->passed_mapped_bytes - mapped_bytes)
+                       : differs(rss_bytes, watch->passed_rss_bytes) || now_ns - watch->passed_ns > STALE_NS;
+    bool due = rested && (changed || processes != watch->passed_processes);
 
     watch->previous_rss_bytes = rss_bytes;
     if (due && affordable) {
         watch->passed_ns = now_ns;
         watch->passed_rss_bytes = rss_bytes;
+        watch->passed_mapped_bytes = mapped_bytes;
         watch->passed_processes = processes;
     }
     if ((due && affordable) || search)

@@ -6,6 +6,11 @@
 /* Listing threads takes time in proportion to their number, so it is that much rarer. */
 #define LISTING_GAP_PER_THREAD_NS (500 * NS_PER_US)
 
+/* In readings of a process's CPU clock: what it costs to read its files, all of which sum over its threads.
+ */
+#define CHANGES_COST     5
+#define THREADS_PER_COST 3
+
 static const struct why io_forbidden = {
     .state = DENIED,
     .reason = "/proc/PID/io may not be read: a process is set-user-ID or not dumpable",
@@ -14,11 +19,11 @@ static const struct why io_forbidden = {
 static const struct why io_not_kept = { .state = UNSUPPORTED,
                                         .reason = "this kernel does not count I/O by process" };
 
-static struct io_counts read_io(struct root root, int pid, int tid)
+static struct io_counts read_io(struct root root, int pid, int tid, int *kept)
 {
     char text[512];
 
-    if (!proc_read(root, pid, tid, "io", NULL, text, sizeof text)) {
+    if (!proc_read(root, pid, tid, "io", kept, text, sizeof text)) {
         struct opt_u64 missing =
             MISSING(opt_u64, state_from_errno(errno) == DENIED ? &io_forbidden : &io_not_kept);
 
@@ -50,9 +55,9 @@ struct io_counts io_of_reaped(const struct source_env *env)
     struct io_counts own, all;
 
     do { /* the launcher reads a little whenever it wakes */
-        own = read_io(env->root, launcher, launcher);
-        all = read_io(env->root, launcher, 0);
-    } while (read_io(env->root, launcher, launcher).read_bytes.value != own.read_bytes.value);
+        own = read_io(env->root, launcher, launcher, NULL);
+        all = read_io(env->root, launcher, 0, NULL);
+    } while (read_io(env->root, launcher, launcher, NULL).read_bytes.value != own.read_bytes.value);
     return (struct io_counts){ .read_bytes = counter_delta(own.read_bytes, all.read_bytes),
                                .write_bytes = counter_delta(own.write_bytes, all.write_bytes),
                                .disk_read_bytes = counter_delta(own.disk_read_bytes, all.disk_read_bytes),
@@ -77,20 +82,23 @@ static bool read_changes(struct process_sampler *sampler, struct process *proces
 {
     const struct source_env *env = sampler->tree->env;
     struct proc_stat stat;
+    char text[PROC_STAT_BYTES];
 
-    if (!proc_stat_read(env->root, process->pid, 0, &stat) ||
-        (process->sampled && stat.start_ticks != process->stat.start_ticks))
+    if (!proc_read(env->root, process->pid, 0, "stat", KEPT(process, stat_fd), text, sizeof text) ||
+        !proc_stat_parse(text, &stat) || (process->sampled && stat.start_ticks != process->stat.start_ticks))
         return false;
 
     bool fresh_image = !stat.forked_only && (!process->sampled || process->stat.forked_only);
+    bool resized = !process->sampled || stat.rss_pages != process->stat.rss_pages;
 
     process->stat = stat;
     text_copy(process->name, sizeof process->name, stat.name);
-    memory_sample_process(sampler->memory, process, fresh_image);
+    if (resized || fresh_image)
+        memory_sample_process(sampler->memory, process, fresh_image);
     process->sampled = true;
 
     /* Only root may read a zombie's, and it may be gone by now: neither is a refusal worth reporting. */
-    struct io_counts io = read_io(env->root, process->pid, 0);
+    struct io_counts io = read_io(env->root, process->pid, 0, KEPT(process, io_fd));
     struct proc_stat later;
 
     if (KNOWN(io.read_bytes) ||
@@ -114,8 +122,13 @@ static bool sample_process(struct process_sampler *sampler, struct process *proc
 
     if (!read_cpu_clock(process->pid, &process->cpu_ns))
         return false;
-    if ((!process->sampled || process->cpu_ns != before_ns) && !read_changes(sampler, process, now_ns))
-        return false;
+    sampler->credit--;
+    if (!process->sampled || process->cpu_ns != before_ns) {
+        if (!read_changes(sampler, process, now_ns))
+            return false;
+        sampler->credit -= CHANGES_COST;
+    }
+    sampler->credit -= (int64_t)(process->stat.threads / THREADS_PER_COST);
     if (process->stat.threads == process->threads)
         process->listed_ns = now_ns;
     else if (now_ns - process->listed_ns >= process->threads * LISTING_GAP_PER_THREAD_NS)
@@ -145,13 +158,17 @@ void processes_sample(struct process_sampler *sampler, size_t budget, uint64_t n
 {
     struct tree *tree = sampler->tree;
 
+    sampler->credit = MIN(sampler->credit, 0) + (int64_t)MIN(budget, INT32_MAX);
+    sampler->round_ended = false;
+    if (sampler->credit <= 0)
+        return;
     if (!tree->next_process)
         begin_round(sampler);
-    for (; tree->next_process && budget > 0; tree->next_process = TAILQ_NEXT(tree->next_process, link)) {
+    for (; tree->next_process && sampler->credit > 0;
+         tree->next_process = TAILQ_NEXT(tree->next_process, link)) {
         struct process *process = tree->next_process;
 
         process->gone = process->gone || !sample_process(sampler, process, now_ns);
-        budget -= !process->gone;
     }
     sampler->round_ended = !tree->next_process;
 }

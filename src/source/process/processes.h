@@ -6,6 +6,7 @@
 struct process_sampler {
     struct tree *tree;
     struct memory_watch *memory;
+    int64_t credit;
     bool round_ended;
 
     /* For the orphans that the launcher has reaped. */
@@ -14,7 +15,8 @@ struct process_sampler {
     struct io_counts reaped_io;
 };
 
-/* Samples at most `budget` living processes, and marks those that have gone. */
+/* Samples processes in rotation, and marks those that have gone. An idle one takes 1 from `budget`; others
+ * take more, and an overdraft is taken from later calls. */
 void processes_sample(struct process_sampler *sampler, size_t budget, uint64_t now_ns);
 /* Emits the sums. */
 void processes_report(const struct process_sampler *sampler, uint64_t now_ns);

@@ -6,6 +6,10 @@
 #define LONGEST_TURN_NS (40 * NS_PER_MS)
 /* That read says "running" if the thread wakes meanwhile, which one with short waits mostly does. */
 #define MOST_TRIES 4
+/* Among more threads than this, one that keeps to a wait has it read at every 2nd, 4th and then 8th sample.
+ * Its times are read at each. */
+#define CROWD          16
+#define MOST_DOUBLINGS 3
 
 static const struct why no_syscall_permission = {
     .state = DENIED,
@@ -21,24 +25,18 @@ struct times {
     uint64_t running_ns, queued_ns, timeslices;
 };
 
-static bool read_file(const struct tree *tree, const struct thread *thread, const char *name, int *fd,
-                      char *text, size_t capacity)
-{
-    return proc_read(tree->env->root, thread->process->pid, thread->tid, name,
-                     thread->keeps_files ? fd : NULL, text, capacity);
-}
-
 static bool read_times(const struct tree *tree, struct thread *thread, struct times *times)
 {
     char text[96];
     const char *at = text;
 
-    return read_file(tree, thread, "schedstat", &thread->schedstat_fd, text, sizeof text) &&
+    return proc_read(tree->env->root, thread->process->pid, thread->tid, "schedstat",
+                     KEPT(thread, schedstat_fd), text, sizeof text) &&
            scan_u64(&at, &times->running_ns) && scan_u64(&at, &times->queued_ns) &&
            scan_u64(&at, &times->timeslices);
 }
 
-enum sight { SEEN, EXITED, DENIED_SIGHT, NO_FILE };
+enum sight { SEEN, PRESUMED, EXITED, DENIED_SIGHT, NO_FILE };
 
 /* Without `syscall`, the state still tells running from blocked. */
 static enum sight read_state(const struct tree *tree, const struct thread *thread, struct waiting *waiting)
@@ -63,7 +61,8 @@ static enum sight read_wait(struct thread_sampler *sampler, struct thread *threa
     char text[256];
 
     do {
-        if (!read_file(tree, thread, "syscall", &thread->syscall_fd, text, sizeof text))
+        if (!proc_read(waiter.root, waiter.pid, waiter.tid, "syscall", KEPT(thread, syscall_fd), text,
+                       sizeof text))
             return read_state(tree, thread, waiting);
     } while (--tries > 0 && text_starts(text, "running"));
     if (text_starts(text, "-1 0x0 0x0")) /* it has no stack left */
@@ -79,8 +78,13 @@ static void note_cpus(struct thread_sampler *sampler, const struct thread *threa
 {
     cpu_set_t allowed[COUNT(sampler->round_cpus)];
 
-    if (sched_getaffinity(thread->tid, sizeof allowed, allowed) == 0)
+    if (!sampler->own_cpus && sched_getaffinity(0, sizeof allowed, allowed) == 0)
+        sampler->own_cpus = CPU_COUNT_S(sizeof allowed, allowed);
+    if (sampler->round_cpu_count < sampler->own_cpus &&
+        sched_getaffinity(thread->tid, sizeof allowed, allowed) == 0) {
         CPU_OR_S(sizeof allowed, sampler->round_cpus, sampler->round_cpus, allowed);
+        sampler->round_cpu_count = CPU_COUNT_S(sizeof allowed, sampler->round_cpus);
+    }
 }
 
 static void emit(const struct tree *tree, const struct thread *thread, struct times times,
@@ -96,6 +100,7 @@ static void emit(const struct tree *tree, const struct thread *thread, struct ti
         .object = some_text(waiting->object[0] ? waiting->object : NULL),
         .address = waiting->address,
         .timed = waiting->timed,
+        .presumed = some_bool(sight == PRESUMED),
     };
 
     if (sight == DENIED_SIGHT || sight == NO_FILE)
@@ -103,6 +108,26 @@ static void emit(const struct tree *tree, const struct thread *thread, struct ti
     if (!thread->sampled)
         sample.age_ns = some_u64(excess_u64(now_ns, thread->seen_ns));
     SINK_PUT(tree->env->sink, thread_sample, now_ns, &sample);
+}
+
+static enum sight find_wait(struct thread_sampler *sampler, struct thread *thread, bool ran,
+                            bool mostly_blocked, struct waiting *waiting)
+{
+    bool in_character = ran && mostly_blocked == (thread->wait != WAIT_NONE);
+
+    if (sampler->tree->by_tid.count > CROWD && in_character && thread->presumed + 1 < 1U << thread->agreed) {
+        thread->presumed++;
+        waiting->wait = thread->wait;
+        return PRESUMED;
+    }
+
+    enum sight sight = read_wait(sampler, thread, mostly_blocked ? MOST_TRIES : 1, waiting);
+    bool same = thread->sampled && waiting->wait == thread->wait && waiting->address.value == thread->address;
+
+    thread->agreed = same ? MIN(thread->agreed + 1, MOST_DOUBLINGS) : 0;
+    thread->presumed = 0;
+    thread->address = waiting->address.value;
+    return sight;
 }
 
 static void sample_thread(struct thread_sampler *sampler, struct thread *thread, uint64_t now_ns)
@@ -120,14 +145,15 @@ static void sample_thread(struct thread_sampler *sampler, struct thread *thread,
     bool ran =
         !thread->sampled || times.timeslices != thread->timeslices || times.running_ns != thread->running_ns;
 
-    if (!ran && thread->wait != WAIT_NONE) { /* so it is still in the same wait */
-        thread->seen_ns = now_ns;
+    if (!ran && !thread->presumed) { /* so it is still in the same wait, or still queued */
+        if (thread->wait != WAIT_NONE)
+            thread->seen_ns = now_ns;
         return;
     }
 
     uint64_t busy_ns = excess_u64(times.running_ns + times.queued_ns, thread->running_ns + thread->queued_ns);
     bool mostly_blocked = ran && 2 * busy_ns < excess_u64(now_ns, thread->seen_ns);
-    enum sight sight = read_wait(sampler, thread, mostly_blocked ? MOST_TRIES : 1, &waiting);
+    enum sight sight = find_wait(sampler, thread, ran, mostly_blocked, &waiting);
 
     if (sight == EXITED) /* since some time after the last sample, which therefore dates this one */
         now_ns = MIN(now_ns, thread->seen_ns + busy_ns);
@@ -146,14 +172,14 @@ static void sample_thread(struct thread_sampler *sampler, struct thread *thread,
 
 static void end_round(struct thread_sampler *sampler, uint64_t now_ns)
 {
-    int cpus = CPU_COUNT_S(sizeof sampler->round_cpus, sampler->round_cpus);
     struct thread_round round = { .samples = sampler->round_samples,
                                   .duration_ns = excess_u64(now_ns, sampler->round_began_ns) };
 
-    if (cpus > 0)
-        round.cpus = some_u64((uint64_t)cpus);
+    if (sampler->round_cpu_count > 0)
+        round.cpus = some_u64((uint64_t)sampler->round_cpu_count);
     SINK_PUT(sampler->tree->env->sink, thread_round, now_ns, &round);
     sampler->round_samples = 0;
+    sampler->round_cpu_count = 0;
     CPU_ZERO_S(sizeof sampler->round_cpus, sampler->round_cpus);
 }
 
@@ -162,22 +188,22 @@ void threads_sample(struct thread_sampler *sampler, size_t budget)
     struct tree *tree = sampler->tree;
     uint64_t began_ns = clock_now_ns(), now_ns = began_ns;
 
-    if (!tree->next_thread) {
-        tree->next_thread = TAILQ_FIRST(&tree->threads);
-        sampler->round_began_ns = began_ns;
-    }
-    while (tree->next_thread && budget > 0 && now_ns - began_ns < LONGEST_TURN_NS) {
-        struct thread *thread = tree->next_thread;
+    sampler->credit = MIN(sampler->credit, budget) + budget;
+    for (size_t left = tree->by_tid.count;
+         left > 0 && sampler->credit > 0 && now_ns - began_ns < LONGEST_TURN_NS; left--) {
+        struct thread *thread = tree->next_thread ? tree->next_thread : TAILQ_FIRST(&tree->threads);
 
+        if (!tree->next_thread)
+            sampler->round_began_ns = now_ns;
         tree->next_thread = TAILQ_NEXT(thread, link);
-        if (thread->ended)
-            continue;
-        sample_thread(sampler, thread, now_ns);
-        now_ns = clock_now_ns();
-        budget--;
+        if (!thread->ended) {
+            sample_thread(sampler, thread, now_ns);
+            now_ns = clock_now_ns();
+            sampler->credit--;
+        }
+        if (!tree->next_thread)
+            end_round(sampler, now_ns);
     }
-    if (!tree->next_thread)
-        end_round(sampler, now_ns);
 }
 
 void threads_finish(struct thread_sampler *sampler)

@@ -13,10 +13,12 @@ struct thread_sampler {
     struct outside outside;
     bool knows_outside;
     uint64_t round_samples, round_began_ns;
+    size_t credit;
     cpu_set_t round_cpus[MOST_CPUS / CPU_SETSIZE];
+    int round_cpu_count, own_cpus; /* once the first reaches the second, no more threads are asked */
 };
 
-/* Takes at most `budget` samples, and no more than finish the round. */
+/* Samples no thread twice. What is left of `budget` may be used by the next call. */
 void threads_sample(struct thread_sampler *sampler, size_t budget);
 /* Reads the final times of the job's first thread, and ends the round. */
 void threads_finish(struct thread_sampler *sampler);

@@ -6,18 +6,16 @@
 
 struct tracer;
 
-/* Opens the first event off the loop, since that can block for tens of milliseconds. */
-struct tracer *tracer_start(struct tree *tree);
-bool tracer_is_warming(const struct tracer *tracer);
-/* Whether tracer_attach() has anything to do. */
-bool tracer_wants_tasks(const struct tracer *tracer);
-/* Attaches to the tree's threads. It takes a second call, after the tree was searched again, to catch what
- * was forked meanwhile. */
-void tracer_attach(struct tracer *tracer);
+/* Attaches to a job that is held before exec. Unless an event was open on the machine in the last second, the
+ * kernel makes this wait for tens of milliseconds at most. */
+struct tracer *tracer_start(struct tree *tree, int pid);
+
+/* The rest take NULL for a job that is not traced. */
+
 /* Adds to the tree what the kernel has reported. */
 void tracer_drain(struct tracer *tracer);
 
-/* Missing, with the reason, unless it is attached to everything. */
+/* Missing, with the reason, unless it is tracing. */
 struct opt_u64 tracer_lost_events(const struct tracer *tracer);
 void tracer_free(struct tracer *tracer);
 

@@ -6,14 +6,14 @@
 #include "base/fd.h"
 
 /* Each open /proc file holds a page of kernel memory. */
-#define MOST_THREADS_WITH_FILES 2048
+#define MOST_WITH_FILES 256
 
 void tree_init(struct tree *tree, const struct source_env *env)
 {
     struct rlimit files = { 0 };
 
     getrlimit(RLIMIT_NOFILE, &files);
-    *tree = (struct tree){ .env = env, .spare_files = MIN(files.rlim_cur / 8, MOST_THREADS_WITH_FILES) };
+    *tree = (struct tree){ .env = env, .spare_files = MIN(files.rlim_cur / 8, MOST_WITH_FILES) };
     TAILQ_INIT(&tree->processes);
     TAILQ_INIT(&tree->threads);
 }
@@ -26,10 +26,29 @@ static void close_files(struct tree *tree, struct thread *thread)
     thread->keeps_files = false;
 }
 
+static void close_process_files(struct tree *tree, struct process *process)
+{
+    fd_close(&process->stat_fd);
+    fd_close(&process->statm_fd);
+    fd_close(&process->io_fd);
+    tree->spare_files += process->keeps_files;
+}
+
+static bool take_files(struct tree *tree)
+{
+    bool spare = tree->spare_files > 0;
+
+    tree->spare_files -= spare;
+    return spare;
+}
+
 void tree_release(struct tree *tree)
 {
+    struct process *process;
     struct thread *thread;
 
+    TAILQ_FOREACH(process, &tree->processes, link)
+    close_process_files(tree, process);
     TAILQ_FOREACH(thread, &tree->threads, link)
     close_files(tree, thread);
     map_release_values(&tree->by_tid);
@@ -43,6 +62,8 @@ struct process *tree_process(struct tree *tree, int pid)
     if (!process) {
         process = must_calloc(1, sizeof *process);
         process->pid = pid;
+        process->stat_fd = process->statm_fd = process->io_fd = -1;
+        process->keeps_files = take_files(tree);
         process->listed_ns = tree->absent_ns;
         map_put(&tree->by_pid, (uint64_t)pid, process);
         TAILQ_INSERT_TAIL(&tree->processes, process, link);
@@ -69,9 +90,8 @@ static void add_thread(void *self, int tid)
                                .tid = tid,
                                .schedstat_fd = -1,
                                .syscall_fd = -1,
-                               .keeps_files = tree->spare_files > 0,
+                               .keeps_files = take_files(tree),
                                .seen_ns = listing->process->listed_ns };
-    tree->spare_files -= thread->keeps_files;
     listing->process->threads++;
     map_put(&tree->by_tid, (uint64_t)tid, thread);
     TAILQ_INSERT_TAIL(&tree->threads, thread, link);
@@ -135,6 +155,7 @@ void tree_end_process(struct tree *tree, struct process *process, uint64_t now_n
     if (tree->next_process == process)
         tree->next_process = TAILQ_NEXT(process, link);
     TAILQ_REMOVE(&tree->processes, process, link);
+    close_process_files(tree, process);
     map_remove(&tree->by_pid, (uint64_t)process->pid);
     free(process);
 }

@@ -22,15 +22,16 @@ struct process {
     int pid;
     char name[COMM_BYTES];
     bool gone;      /* reaped; it is dropped once the tracer has said its last about it */
-    bool inherited; /* has the tracer's events from its parent */
+    bool announced; /* by the tracer */
 
-    bool sampled;
+    bool sampled, keeps_files;
+    int stat_fd, statm_fd, io_fd;
     struct proc_stat stat;
     uint64_t cpu_ns;
     struct io_counts io;
     size_t threads;
-    uint64_t
-        listed_ns; /* when its threads were last looked for; at first, when it was last known not to exist */
+    /* When its threads were last looked for; at first, when it was last known not to exist. */
+    uint64_t listed_ns;
 
     struct opt_u64 traced_cpu_ns;
     uint64_t named_ns;
@@ -45,11 +46,16 @@ struct thread {
     struct process *process;
     int tid;
     int schedstat_fd, syscall_fd;
-    bool keeps_files, sampled, ended, traced;
+    bool keeps_files, sampled, ended;
     enum wait wait;
+    uint64_t address;
+    unsigned agreed, presumed; /* readings in a row that found this wait, and samples since the last one */
     uint64_t running_ns, queued_ns, timeslices;
     uint64_t seen_ns; /* when it was last sampled; at first, when it was last known not to exist */
 };
+
+/* For proc_read(). */
+#define KEPT(task, fd) ((task)->keeps_files ? &(task)->fd : NULL)
 
 struct tree {
     const struct source_env *env;
@@ -59,7 +65,7 @@ struct tree {
     /* Where each rotation goes on; NULL at the end of a round. */
     struct process *next_process;
     struct thread *next_thread;
-    size_t spare_files; /* threads that may yet keep their files open */
+    size_t spare_files; /* threads and processes that may yet keep their files open */
     uint64_t absent_ns; /* whatever is found next did not exist then */
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "source/process/processes.h"
+#include "source/process/program.h"
 #include "source/process/threads.h"
 #include "source/process/tracer.h"
 
@@ -12,12 +13,13 @@
 #define FIRST_TICK_NS    (2 * NS_PER_MS)
 #define SHORTEST_TICK_NS (4 * NS_PER_MS)
 #define LONGEST_TICK_NS  (92 * NS_PER_MS)
-#define TICKS_PER_AGE    25
-/* Helper threads cost a job that ends at once more than they could tell of it. */
-#define HELPERS_FROM_NS (5 * NS_PER_MS)
-#define THREADS_PER_S   720
-#define PROCESSES_PER_S 720
-#define LEAST_PER_TICK  8
+#define TICKS_PER_AGE    12
+/* A helper thread costs a job that ends at once more than it could tell of it. */
+#define MEMORY_FROM_NS           (5 * NS_PER_MS)
+#define THREADS_PER_S            690
+#define PROCESSES_PER_S          720
+#define LEAST_THREADS_PER_TICK   8
+#define LEAST_PROCESSES_PER_TICK 32
 /* Searches for new processes may use this share of a core. */
 #define SEARCH_SHARE    500
 #define SEARCH_BURST_NS (3 * NS_PER_MS)
@@ -33,7 +35,9 @@ struct watcher {
     uint64_t ticks, ticked_ns;
     int loadavg_fd;
     uint64_t newest_pid, searched_ns, search_cost_ns;
-    bool missed_some;
+    /* The kernel takes the tracer's events from a set-user-ID program, so what that starts must be searched
+     * for. */
+    bool some_astray, some_ended_astray;
 };
 
 static void *prepare(const struct source_env *env, struct err *err)
@@ -45,6 +49,19 @@ static void *prepare(const struct source_env *env, struct err *err)
     watcher->processes.tree = watcher->threads.tree = &watcher->tree;
     watcher->loadavg_fd = root_openf(env->root, O_RDONLY, "proc/loadavg");
     return watcher;
+}
+
+/* Tracing has to begin before the job does, and can take longer to set up than a small program takes to run.
+ */
+static void attach(void *self)
+{
+    struct watcher *watcher = self;
+    const struct source_env *env = watcher->tree.env;
+
+    if (program_may_fork(env->request->job.items[0]))
+        watcher->tracer = tracer_start(&watcher->tree, env->job->pid);
+    tree_process(&watcher->tree, env->job->pid)->announced = true;
+    watcher->newest_pid = (uint64_t)env->job->pid;
 }
 
 /* Whether anything at all was forked since the last call: far cheaper to learn than what. */
@@ -76,14 +93,18 @@ static bool tracing_everything(const struct watcher *watcher)
 {
     struct opt_u64 lost = tracer_lost_events(watcher->tracer);
 
-    return KNOWN(lost) && lost.value == 0 && !tracer_wants_tasks(watcher->tracer);
+    return KNOWN(lost) && lost.value == 0 && !watcher->some_astray;
 }
 
 static bool search_is_due(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
 {
-    if (tracing_everything(watcher) || watcher->search_cost_ns > SEARCH_BURST_NS + age_ns / SEARCH_SHARE)
+    bool overdue = now_ns - watcher->searched_ns > NS_PER_S;
+
+    if (watcher->search_cost_ns > SEARCH_BURST_NS + age_ns / SEARCH_SHARE)
         return false;
-    return anything_forked(watcher) || now_ns - watcher->searched_ns > NS_PER_S; /* lxcfs fakes loadavg */
+    if (tracing_everything(watcher))
+        return overdue && anything_forked(watcher);
+    return anything_forked(watcher) || overdue; /* lxcfs fakes loadavg */
 }
 
 /* Only after a drain that followed its reaping has the tracer said everything about a process. */
@@ -91,53 +112,41 @@ static void drop_the_gone(struct watcher *watcher, uint64_t now_ns)
 {
     struct tree *tree = &watcher->tree;
 
-    if (watcher->tracer)
-        tracer_drain(watcher->tracer);
+    tracer_drain(watcher->tracer);
+    watcher->some_astray = watcher->some_ended_astray;
     for (struct process *process = TAILQ_FIRST(&tree->processes), *next; process; process = next) {
+        bool astray = !process->announced || process->io.read_bytes.state == DENIED;
+
         next = TAILQ_NEXT(process, link);
+        watcher->some_astray |= astray;
+        watcher->some_ended_astray |= astray && process->gone;
         if (process->gone)
             tree_end_process(tree, process, now_ns);
     }
 }
 
-static void start_helpers(struct watcher *watcher, uint64_t age_ns)
+static size_t allowance(uint64_t per_s, size_t least, uint64_t elapsed_ns)
 {
-    bool forks = watcher->tree.by_pid.count > 1 || processes_have_reaped(&watcher->processes);
-
-    if (!watcher->tracer && (forks || age_ns >= HELPERS_FROM_NS))
-        watcher->tracer = tracer_start(&watcher->tree);
-    if (age_ns >= HELPERS_FROM_NS && watcher->processes.round_ended)
-        memory_advance(watcher->processes.memory, watcher->ticked_ns);
-}
-
-static size_t allowance(uint64_t per_s, uint64_t elapsed_ns)
-{
-    return MAX((per_s * MIN(elapsed_ns, 2 * LONGEST_TICK_NS) + NS_PER_S - 1) / NS_PER_S, LEAST_PER_TICK);
+    return MAX((per_s * MIN(elapsed_ns, 2 * LONGEST_TICK_NS) + NS_PER_S - 1) / NS_PER_S, least);
 }
 
 static void tick(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
 {
     uint64_t elapsed_ns = now_ns - watcher->ticked_ns;
-    bool attaching = watcher->tracer && tracer_wants_tasks(watcher->tracer);
 
     watcher->ticked_ns = now_ns;
-    if (watcher->tracer)
-        tracer_drain(watcher->tracer);
-    if (attaching || search_is_due(watcher, age_ns, now_ns))
+    tracer_drain(watcher->tracer);
+    if (search_is_due(watcher, age_ns, now_ns))
         search(watcher, now_ns);
     watcher->tree.absent_ns = now_ns;
-    processes_sample(&watcher->processes, attaching ? SIZE_MAX : allowance(PROCESSES_PER_S, elapsed_ns),
+    processes_sample(&watcher->processes, allowance(PROCESSES_PER_S, LEAST_PROCESSES_PER_TICK, elapsed_ns),
                      now_ns);
-    if (attaching) {
-        if (!KNOWN(tracer_lost_events(watcher->tracer)))
-            watcher->missed_some = processes_have_reaped(&watcher->processes);
-        tracer_attach(watcher->tracer);
-    }
     if (watcher->processes.round_ended)
         processes_report(&watcher->processes, now_ns);
-    threads_sample(&watcher->threads, allowance(THREADS_PER_S, elapsed_ns));
+    threads_sample(&watcher->threads, allowance(THREADS_PER_S, LEAST_THREADS_PER_TICK, elapsed_ns));
     drop_the_gone(watcher, now_ns);
-    start_helpers(watcher, age_ns);
+    if (age_ns >= MEMORY_FROM_NS && watcher->processes.round_ended)
+        memory_advance(watcher->processes.memory, now_ns);
 }
 
 static void add_unreaped(struct watcher *watcher, const struct process *process)
@@ -159,8 +168,7 @@ static void last_tick(struct watcher *watcher)
     const struct job *job = tree->env->job;
     struct process *process;
 
-    if (watcher->tracer)
-        tracer_drain(watcher->tracer);
+    tracer_drain(watcher->tracer);
     search(watcher, job->ended_ns);
     tree->next_process = NULL;
     processes_sample(&watcher->processes, SIZE_MAX, job->ended_ns);
@@ -169,9 +177,7 @@ static void last_tick(struct watcher *watcher)
     drop_the_gone(watcher, job->ended_ns);
 
     watcher->end.lost_events = tracer_lost_events(watcher->tracer);
-    watcher->end.all_seen = KNOWN(watcher->end.lost_events)
-                                ? !watcher->missed_some && watcher->end.lost_events.value == 0
-                                : !processes_have_reaped(&watcher->processes);
+    watcher->end.all_seen = tracing_everything(watcher) || !processes_have_reaped(&watcher->processes);
     watcher->unreaped_io = (struct io_counts){ some_u64(0), some_u64(0), some_u64(0), some_u64(0) };
     while ((process = TAILQ_FIRST(&tree->processes))) {
         if (process->pid != job->pid)
@@ -188,8 +194,6 @@ static uint64_t next_gap(struct watcher *watcher, uint64_t age_ns)
 
     if (KNOWN(asked_ns))
         gap_ns = asked_ns.value;
-    if (watcher->tracer && (tracer_is_warming(watcher->tracer) || tracer_wants_tasks(watcher->tracer)))
-        gap_ns = MIN(gap_ns, SHORTEST_TICK_NS);
     return gap_ns - gap_ns / 4 + hash_u64(watcher->ticks++) % (gap_ns / 2 + 1);
 }
 
@@ -200,9 +204,9 @@ static uint64_t drain(void *self, uint64_t now_ns, bool last)
     uint64_t age_ns = excess_u64(now_ns, job->started_ns);
 
     if (!watcher->ticked_ns) {
-        watcher->ticked_ns = watcher->tree.absent_ns = job->started_ns;
+        watcher->ticked_ns = watcher->searched_ns = watcher->tree.absent_ns = job->started_ns;
+        tree_process(&watcher->tree, job->pid)->listed_ns = job->started_ns;
         watcher->processes.memory = memory_watch_new(&watcher->tree);
-        tree_process(&watcher->tree, job->pid);
         if (!last)
             return job->started_ns + FIRST_TICK_NS;
     }
@@ -238,5 +242,5 @@ static void close_watcher(void *self, bool collected)
 }
 
 const struct source tree_source = {
-    .name = "tree", .prepare = prepare, .drain = drain, .close = close_watcher
+    .name = "tree", .prepare = prepare, .attach = attach, .drain = drain, .close = close_watcher
 };

@@ -80,7 +80,7 @@ bool proc_read(struct root root, int pid, int tid, const char *name, int *kept, 
 
 bool proc_stat_read(struct root root, int pid, int tid, struct proc_stat *stat)
 {
-    char text[1024];
+    char text[PROC_STAT_BYTES];
 
     return proc_read(root, pid, tid, "stat", NULL, text, sizeof text) && proc_stat_parse(text, stat);
 }

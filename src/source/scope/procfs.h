@@ -3,7 +3,8 @@
 
 #include "base/root.h"
 
-#define COMM_BYTES 64 /* kernel threads' names are longer than the 15 characters of others */
+#define COMM_BYTES      64 /* kernel threads' names are longer than the 15 characters of others */
+#define PROC_STAT_BYTES 1024
 
 struct proc_stat {
     char name[COMM_BYTES];
