@@ -66,6 +66,17 @@ const char *text_clip(struct arena *arena, const char *text, size_t width)
                         "...");
 }
 
+const char *text_clip_name(struct arena *arena, const char *text, size_t width)
+{
+    size_t left = text_width(text);
+
+    if (text[0] != '/' || left <= width || width <= strlen("..."))
+        return text_clip(arena, text, width);
+    while (left + strlen("...") > width)
+        left -= char_width(utf8_next(&text));
+    return arena_printf(arena, "...%s", text);
+}
+
 static const char *line_end(const char *text, size_t width)
 {
     const char *end = fitting_end(text, width);

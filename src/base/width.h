@@ -7,5 +7,7 @@
 size_t text_width(const char *text);
 /* The text, or its start and "..." when it is wider than `width`. */
 const char *text_clip(struct arena *arena, const char *text, size_t width);
+/* The same, but of a path it is the end that is kept, which tells one file from its neighbours. */
+const char *text_clip_name(struct arena *arena, const char *text, size_t width);
 /* At least one line. Breaks at spaces, and inside a word only when that is wider than a line. */
 struct texts text_wrap(struct arena *arena, const char *text, size_t width);

@@ -17,6 +17,10 @@ BEGINNINGS = {"txt": "rigprof run on", "md": "#", "json": '{"schema":"rigprof/1"
               "html": "<!doctype html>"}
 
 
+def in_shell(rigprof, line):
+    return subprocess.run(["bash", "-c", f'"$0" {line}', rigprof.binary], capture_output=True)
+
+
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
@@ -47,7 +51,7 @@ def test_a_folder_takes_every_format_and_the_recording(rigprof, tmp_path):
 
 
 def test_a_pipe_is_written_in_the_printed_format(rigprof):
-    done = subprocess.run(["bash", "-c", '"$0" run -f json -o >(cat) true', rigprof.binary], capture_output=True)
+    done = in_shell(rigprof, "run -f json -o >(cat) true")
     assert json.loads(done.stdout)["result"]["label"] == "true"
 
 
@@ -90,8 +94,9 @@ def test_a_csv_holds_the_chosen_section_even_when_empty(rigprof, options, first_
 
 
 @pytest.mark.parametrize("options, variables, coloured", [
-    ([], {}, True), ([], {"NO_COLOR": "1"}, False), ([], {"NO_COLOR": ""}, True), ([], {"TERM": "dumb"}, False),
-    (["--color", "never"], {}, False), (["--color=always"], {"NO_COLOR": "1"}, True),
+    ([], {}, True), ([], {"NO_COLOR": "1"}, False), ([], {"NO_COLOR": ""}, True),
+    ([], {"TERM": "dumb"}, False), (["--color", "never"], {}, False),
+    (["--color=always"], {"NO_COLOR": "1"}, True),
 ])
 def test_colour_on_a_terminal(rigprof, options, variables, coloured):
     with Terminal(rigprof.command("run", *options, "true"), rigprof.folder, **variables) as terminal:
@@ -109,7 +114,8 @@ def test_colour_elsewhere_must_be_asked_for_and_never_reaches_a_file(rigprof, tm
     (["-o", "locked/"], "Permission denied"), (["-o", "kept.json"], "Permission denied"),
     (["-o", "kept.json/"], "Not a directory"), (["-o", "folder.json"], "Is a directory"),
     (["-o", "a.pdf"], "names no format"), (["-o", "a.json", "-o", "./a.json"], "named twice"),
-    (["--append", "locked/a.csv"], "Permission denied"), (["--artifact", "a.csv", "-o", "a.csv"], "overwrite"),
+    (["--append", "locked/a.csv"], "Permission denied"),
+    (["--artifact", "a.csv", "-o", "a.csv"], "overwrite"),
 ])
 def test_a_path_that_cannot_be_written_is_refused_before_the_job(unprivileged, options, message):
     (unprivileged.folder / "locked").mkdir(0o555)
@@ -142,7 +148,7 @@ def test_a_disk_that_fills_midway_leaves_no_half_written_file(rigprof, tmp_path)
     ("doctor >/dev/full", 1), ("doctor >&-", 1), ("--help >/dev/full", 1),
 ])
 def test_a_result_that_was_asked_for_and_could_not_be_printed_is_a_failure(rigprof, line, code):
-    assert subprocess.run(["sh", "-c", f'"$0" {line}', rigprof.binary], capture_output=True).returncode == code
+    assert in_shell(rigprof, line).returncode == code
 
 
 class Page(HTMLParser):

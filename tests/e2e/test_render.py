@@ -34,7 +34,8 @@ def test_a_recording_passes_through_a_pipe_and_the_jobs_code_is_only_data(rigpro
 
 
 def test_records_are_json_lines_from_opening_to_closing(rigprof, live):
-    records = [json.loads(line) for line in rigprof("render", "-f", "records", live["rig"]).stdout.splitlines()]
+    lines = rigprof("render", "-f", "records", live["rig"]).stdout.splitlines()
+    records = [json.loads(line) for line in lines]
     types = [record["record"] for record in records]
     assert (types[:2], types[-1], types.count("job_event")) == (["opening", "request"], "closing", 6)
     assert records[1]["job"] == EVENTFUL_JOB

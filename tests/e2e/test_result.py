@@ -36,7 +36,8 @@ def test_the_label_is_the_programs_base_name_unless_given(rigprof):
 
 def test_the_raw_wall_time_is_cut_off_as_gnu_times_is(rigprof):
     row = result(rigprof, "--", "sleep", "0.128")
-    minutes, seconds, hundredths = map(int, re.fullmatch(r"(\d):(\d\d)\.(\d\d)", row["wall_time_raw"]).groups())
+    spelling = re.fullmatch(r"(\d):(\d\d)\.(\d\d)", row["wall_time_raw"])
+    minutes, seconds, hundredths = map(int, spelling.groups())
     assert row["wall_time_s"] >= 0.128
     assert minutes * 6000 + seconds * 100 + hundredths == round(row["wall_time_s"] * 1e6) // 10000
 
@@ -65,7 +66,7 @@ def test_an_absent_artifact_is_unknown(rigprof):
 
 
 def test_the_row_agrees_with_gnu_time_on_the_same_process(any_user):
-    work = f"import time; data = b'x' * {80 * MIB}; sum(range(8000000)); [time.sleep(1e-3) for _ in range(50)]"
+    work = f"import time; b = b'x' * {80 * MIB}; sum(range(8000000)); [time.sleep(1e-3) for _ in range(50)]"
     row = result(any_user, "--", "/usr/bin/time", "-o", "gnu", "-f", "%e %U %S %M %w %c",
                  sys.executable, "-Sc", work)
     wall, user, system, peak_kib, voluntary, involuntary = map(

@@ -166,3 +166,9 @@ def test_the_page_of_a_real_run_opens_without_errors(browser, rigprof, tmp_path,
     assert set(ask_charts(browser, "numRows()")) == {
         len(report[key]) for key in ("job_usage", "job_event_activity") if report[key]}
     assert browser.get_log("browser") == []
+
+
+def test_cards_of_facts_use_every_column(browser, rigprof, tmp_path):
+    rigprof("run", "-o", "run.html", "true")
+    browser.get((tmp_path / "run.html").as_uri())
+    assert len({card.location["x"] for card in shown(browser, ".facts .card")}) == 3

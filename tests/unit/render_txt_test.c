@@ -34,6 +34,8 @@ TEST(width_counts_columns_rather_than_bytes)
     assert_int_equal(text_width("cafe\u0301"), 4);
     assert_string_equal(text_clip(&arena, "日本語です", 8), "日本...");
     assert_string_equal(text_clip(&arena, "日本語です", 10), "日本語です");
+    assert_string_equal(text_clip_name(&arena, "/data/日本語.db", 9), "...語.db");
+    assert_string_equal(text_clip_name(&arena, "compiler-driver", 9), "compil...");
     assert_string_equal(texts_join(&arena, text_wrap(&arena, "one two  threefold", 7), "|"),
                         "one two|threefo|ld");
 }

@@ -102,7 +102,7 @@ static struct texts cell_lines(const struct table *t, const char *text, size_t w
     if (!t->brief)
         return text_wrap(t->screen->arena, text, width);
 
-    const char *clipped = text_clip(t->screen->arena, text, width);
+    const char *clipped = text_clip_name(t->screen->arena, text, width);
 
     t->screen->partial |= clipped != text;
     return (struct texts){ .items = arena_copy(t->screen->arena, &clipped, sizeof clipped), .count = 1 };
