@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "collect/collector.h"
-
 struct local {
     struct collector_env env;
     struct collector *collector;

@@ -1,8 +1,7 @@
 /* The machine that rigprof runs on, collected in this process. */
 #pragma once
 
-#include "action/launch/launcher.h"
-#include "base/loop.h"
+#include "collect/collector.h"
 #include "target/target.h"
 
 /* `launcher` is needed only for a request with a job. */

@@ -310,8 +310,8 @@ static void take_another_name(void)
     size_t room = strlen(program_invocation_name);
 
     prctl(PR_SET_NAME, "launcher");
-    memset(program_invocation_name, ' ', room);
-    memcpy(program_invocation_name, "launcher", MIN(room, strlen("launcher")));
+    memset(program_invocation_name, 0, room);
+    text_copy(program_invocation_name, room + 1, "launcher");
 }
 
 void launcher_serve(int socket)
