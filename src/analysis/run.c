@@ -126,12 +126,14 @@ static void report_tree(const struct run *run, struct totals totals, struct repo
 static void report_thread_time(const struct run *run, struct totals totals, struct report *report)
 {
     struct time_facts *facts = ARENA_NEW(report->arena, struct time_facts);
+    double coverage = thread_time_coverage(&run->time);
     bool sampled = run->time.running_ns > 0;
 
     *facts = (struct time_facts){
         .running_s = ns_to_s(totals.cpu_ns),
-        .queued_s = sampled ? some_f64(ns_to_s(run->time.queued_ns)) : MISSING(opt_f64, &no_schedstat),
-        .blocked_s = sampled ? some_f64(ns_to_s(blocked_total_ns(&run->time.blocked)))
+        .queued_s =
+            sampled ? some_f64(ns_to_s(run->time.queued_ns) / coverage) : MISSING(opt_f64, &no_schedstat),
+        .blocked_s = sampled ? some_f64(ns_to_s(blocked_total_ns(&run->time.blocked)) / coverage)
                              : MISSING(opt_f64, &no_schedstat),
         .samples = run->time.samples,
     };
@@ -140,6 +142,9 @@ static void report_thread_time(const struct run *run, struct totals totals, stru
         report_add_facts(report, "thread_time", "Thread time", &time_facts_schema, facts);
 
     section->summary_rows = 1;
+    if (coverage < 0.95)
+        section->note = "There were too many threads to sample them all throughout, so queued and blocked "
+                        "time are scaled up.";
     if (!run->ledger.end && !sampled)
         section->missing = &run_unfinished;
 }
@@ -157,7 +162,7 @@ static void finish(void *self, struct report *report)
     result_report(&run->ledger, report);
     report_tree(run, totals, report);
     report_thread_time(run, totals, report);
-    blocked_report(&run->time.blocked, report)->summary_rows =
+    blocked_report(&run->time.blocked, thread_time_coverage(&run->time), report)->summary_rows =
         picture.share[CAUSE_CPU] < 0.9 && picture.wall_s >= 0.1 ? 3 : 0;
     programs_report(&run->programs, totals.cpu_ns, report);
     usage_report(&run->usage, &run->ledger, report);

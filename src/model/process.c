@@ -103,6 +103,7 @@ static const struct field tree_end_fields[] = {
     { FIELD(tree_end, write_bytes), .unit = UNIT_BYTES },
     { FIELD(tree_end, disk_read_bytes), .unit = UNIT_BYTES },
     { FIELD(tree_end, disk_write_bytes), .unit = UNIT_BYTES },
+    { FIELD(tree_end, io_calls) },
     { FIELD(tree_end, lost_events) },
     { FIELD(tree_end, all_seen) },
 };

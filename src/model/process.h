@@ -90,6 +90,7 @@ struct tree_end {
     /* Of descendants that nobody had reaped when the job ended. */
     uint64_t unreaped_cpu_ns, unreaped_system_ns, unreaped_minor_faults, unreaped_major_faults;
     struct opt_u64 read_bytes, write_bytes, disk_read_bytes, disk_write_bytes;
+    struct opt_u64 io_calls;    /* reads and writes */
     struct opt_u64 lost_events; /* of process starts and exits; missing when they were not traced */
     bool all_seen;              /* no process can have come and gone unnoticed */
 };

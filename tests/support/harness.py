@@ -22,13 +22,18 @@ EVENTFUL_JOB = ["sh", "-c", """sleep 0.15; echo '{"peak_vmem_mb": 12.5, "event_n
 class Rigprof:
     """`rigprof("run", "--", "true")` gives the completed process, with its output as text."""
 
-    def __init__(self, binary, folder, **defaults):
+    def __init__(self, binary, folder, wrapper=(), **defaults):
         self.binary = binary
+        self.wrapper = wrapper
         self.folder = folder
         self.defaults = {"cwd": folder, **defaults}
 
     def command(self, *arguments):
-        return [str(self.binary), *map(str, arguments)]
+        return [*map(str, self.wrapper), str(self.binary), *map(str, arguments)]
+
+    def under(self, *wrapper):
+        """The same, started by that command."""
+        return Rigprof(self.binary, self.folder, wrapper, **self.defaults)
 
     def __call__(self, *arguments, **options):
         if "input" not in options:

@@ -119,7 +119,7 @@ static struct blocked_row make_row(enum wait wait, const char *object, uint64_t 
                                  .blocked_percent = 100 * (double)ns / (double)total_ns };
 }
 
-struct section *blocked_report(const struct blocked *blocked, struct report *report)
+struct section *blocked_report(const struct blocked *blocked, double coverage, struct report *report)
 {
     struct blocked_row *rows = arena_alloc(report->arena, WAIT_KINDS + blocked->object_count, sizeof *rows);
     uint64_t total_ns = blocked_total_ns(blocked);
@@ -140,6 +140,8 @@ struct section *blocked_report(const struct blocked *blocked, struct report *rep
         if (rest_ns > 0)
             rows[count++] = make_row(wait, "", rest_ns, total_ns);
     }
+    for (size_t i = 0; i < count; i++)
+        rows[i].blocked_s /= coverage;
     qsort(rows, count, sizeof *rows, by_time);
 
     struct section *section =

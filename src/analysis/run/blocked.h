@@ -29,4 +29,5 @@ const char *blocked_chief_object(const struct blocked *blocked, enum wait wait);
 /* For people: "waiting for a child process". */
 const char *wait_description(enum wait wait);
 
-struct section *blocked_report(const struct blocked *blocked, struct report *report);
+/* Times are scaled up from the share `coverage` that was sampled. */
+struct section *blocked_report(const struct blocked *blocked, double coverage, struct report *report);

@@ -8,10 +8,11 @@ static void add_share(struct report *report, struct finding *finding, const char
     evidence_number(report, finding, key, label, UNIT_PERCENT, 100 * share);
 }
 
-/* CPUs kept busy while the job was busy at all. */
+/* CPUs used, or wanted and denied by others, while the job was busy at all. */
 static double width(const struct picture *p)
 {
-    return fraction(p->cpu_s, p->share[CAUSE_CPU] * p->wall_s);
+    return fraction(p->cpu_s + MIN(p->denied_s, p->neighbours_s + p->steal_s),
+                    p->share[CAUSE_CPU] * p->wall_s);
 }
 
 /* ", mostly in cc1", when one program of several stands out. */
@@ -53,7 +54,7 @@ struct finding *explain_cpu_serial(const struct picture *p, struct report *repor
 struct finding *explain_cpu_parallel(const struct picture *p, struct report *report)
 {
     struct finding *finding = report_add_finding(
-        report, "cpu_parallel", SEVERITY_INFO, "The job computed on %.1f of %.0f CPUs for %s of the run%s.",
+        report, "cpu_parallel", SEVERITY_INFO, "The job had work for %.1f of %.0f CPUs for %s of the run%s.",
         MIN(width(p), p->cpus), p->cpus, PERCENT(p->share[CAUSE_CPU]), mostly_in(p, report));
 
     return with_cpu_evidence(p, report, finding,

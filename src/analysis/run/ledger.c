@@ -19,7 +19,7 @@ static struct opt_u64 higher(struct opt_u64 a, struct opt_u64 b)
     return KNOWN(b) && (!KNOWN(a) || b.value > a.value) ? b : a;
 }
 
-static void on_tree_sample(struct ledger *ledger, const struct tree_sample *sample)
+static void on_tree_sample(struct ledger *ledger, const struct tree_sample *sample, uint64_t time_ns)
 {
     struct tree_sample before = ledger->tree, *tree = &ledger->tree;
     struct opt_u64 pss = sample->pss_bytes;
@@ -34,6 +34,8 @@ static void on_tree_sample(struct ledger *ledger, const struct tree_sample *samp
     tree->maps_cuda |= before.maps_cuda;
     forget_reasons(&tree_sample_schema, tree);
     ledger->peak_threads = MAX(ledger->peak_threads, sample->threads);
+    ledger->thread_lives_ns += (double)before.threads * (double)excess_u64(time_ns, ledger->tree_ns);
+    ledger->tree_ns = time_ns;
 
     /* Once a process could not be read, the peak of the rest is not the tree's. */
     if (ledger->peak_pss_bytes.state != NOT_COLLECTED && !KNOWN(ledger->peak_pss_bytes))
@@ -91,7 +93,7 @@ void ledger_feed(struct ledger *ledger, const struct record *record)
         on_pause(ledger, false, record->time_ns);
         ledger->end = keep_first(ledger, ledger->end, record);
     } else if (type == &tree_sample_schema) {
-        on_tree_sample(ledger, record->row);
+        on_tree_sample(ledger, record->row, record->time_ns);
     } else if (type == &host_load_schema) {
         on_host_load(ledger, record->row, record->time_ns);
     } else if (type == &cgroup_load_schema) {

@@ -20,7 +20,8 @@ struct ledger {
 
     struct tree_sample tree; /* counters at their highest, gauges at their latest */
     struct opt_u64 peak_pss_bytes;
-    uint64_t peak_threads;
+    uint64_t peak_threads, tree_ns;
+    double thread_lives_ns; /* the number of threads, integrated over time */
 
     uint64_t loads, first_load_ns, last_load_ns, cpu_at_first_load_ns;
     struct host_load first_host, last_host;

@@ -7,6 +7,18 @@ static double seconds_or_zero(struct opt_u64 ns)
     return KNOWN(ns) ? ns_to_s(ns.value) : 0;
 }
 
+/* The scheduler counts steal as neither running nor queued, so it looks like a wait that no sample finds. */
+static void reclaim_steal(struct picture *p)
+{
+    double stolen_s = MIN(ns_to_s(p->time->unplaced_ns), p->steal_s);
+    double share = MIN(fraction(stolen_s, p->wall_s), p->share[CAUSE_NONE]);
+
+    p->share[CAUSE_NONE] -= share;
+    p->share[CAUSE_CPU] += share;
+    p->queued_s += stolen_s;
+    p->denied_s += stolen_s;
+}
+
 struct picture picture_of(const struct ledger *ledger, const struct thread_time *time,
                           const struct programs *programs, struct totals totals)
 {
@@ -32,5 +44,9 @@ struct picture picture_of(const struct ledger *ledger, const struct thread_time 
     picture.neighbours_s = MAX(seconds_or_zero(HOST_DELTA(ledger, busy_ns)) - own_s, 0);
     for (enum cause cause = 0; cause < CAUSES; cause++)
         picture.share[cause] = MIN(fraction((double)time->wall_ns[cause], (double)totals.wall_ns), 1);
+    picture.one_worker = ns_to_s(time->busiest_ns) >= 0.8 * picture.cpu_s;
+    if (picture.one_worker) /* the others may queue, and delay nothing */
+        picture.denied_s = MIN(picture.denied_s, ns_to_s(time->busiest_queued_ns));
+    reclaim_steal(&picture);
     return picture;
 }

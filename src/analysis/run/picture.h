@@ -14,6 +14,7 @@ struct picture {
     double share[CAUSES]; /* of wall time */
     double system_share;  /* of CPU time */
     double cpus;          /* that the job may use, its quota aside; 0 if unknown */
+    bool one_worker;      /* one thread did nearly all of the work */
     double lock_s;        /* thread time spent waiting for locks */
 
     /* CPU time that the job wanted but did not get, and who had it. Zero where unknown. */

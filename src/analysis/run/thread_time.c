@@ -10,6 +10,8 @@
 /* After this many samples' worth of blocked time in which none found the thread blocked, its last known wait
  * says nothing any more. */
 #define TRUSTED_GAPS 8
+/* With more threads, a round is long enough that some go unsampled for much of their lives. */
+#define ALL_SAMPLED_UP_TO 128
 
 struct known_wait {
     enum wait wait; /* WAIT_NONE until it is first seen blocked */
@@ -54,12 +56,17 @@ static void charge_unseen(struct thread_time *time, struct thread_state *thread,
 {
     bool trusted = thread->unconfirmed_ns + ns <= TRUSTED_GAPS * time->round_gap_ns;
 
-    if (trusted && thread->last.wait != WAIT_NONE) {
+    /* The kernel adds to a thread's queued time only as it leaves the queue. */
+    if (thread->last.wait == WAIT_NONE &&
+        thread->queued_ns > thread->life.running_ns + thread->settled_ns + ns / 2) {
+        time->queued_ns += final ? ns : 0;
+    } else if (trusted && thread->last.wait != WAIT_NONE) {
         thread->unconfirmed_ns += ns;
         charge(time, thread, thread->last, ns);
     } else if (!trusted || final) {
         thread->last = (struct known_wait){ .wait = WAIT_NONE };
         thread->unconfirmed_ns = 0;
+        time->unplaced_ns += ns;
         charge(time, thread, (struct known_wait){ .wait = WAIT_UNKNOWN }, ns);
     }
 }
@@ -160,6 +167,10 @@ static void end_thread(struct thread_time *time, struct thread_state *thread, ui
     else
         charge_unseen(time, thread, rest_ns, true);
     thread->life.ended_ns = ended_ns;
+    if (thread->life.running_ns > time->busiest_ns) {
+        time->busiest_ns = thread->life.running_ns;
+        time->busiest_queued_ns = thread->queued_ns;
+    }
     contention_add_thread(&time->contention, &thread->life);
     window_add(&time->window, &thread->stint, standing_of(time, thread, WINDOW_NS));
 }
@@ -244,6 +255,16 @@ void thread_time_close(struct thread_time *time)
         end_thread(time, thread, time->round_ns);
     map_release_values(&time->threads);
     contention_close(&time->contention);
+}
+
+double thread_time_coverage(const struct thread_time *time)
+{
+    double seen_ns = (double)time->queued_ns + (double)blocked_total_ns(&time->blocked);
+    double all_ns = time->ledger->thread_lives_ns - (double)time->ledger->tree.cpu_ns;
+
+    return time->ledger->peak_threads > ALL_SAMPLED_UP_TO && seen_ns > 0 && all_ns > seen_ns
+               ? seen_ns / all_ns
+               : 1;
 }
 
 double thread_time_cpus(const struct thread_time *time)

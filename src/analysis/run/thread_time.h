@@ -15,9 +15,11 @@ struct thread_time {
 
     uint64_t samples, round_ns, round_gap_ns;
     uint64_t running_ns, queued_ns;
-    uint64_t unseen_ns; /* the tree's CPU time beyond that of the threads that were sampled */
-    uint64_t mutex_ns;  /* in waits that were seen to end */
-    uint64_t cpus;      /* that the job may use now */
+    uint64_t unseen_ns;   /* the tree's CPU time beyond that of the threads that were sampled */
+    uint64_t unplaced_ns; /* neither running nor queued, yet never found blocked */
+    uint64_t busiest_ns, busiest_queued_ns; /* of the thread that ran most */
+    uint64_t mutex_ns;                      /* in waits that were seen to end */
+    uint64_t cpus;                          /* that the job may use now */
 
     /* Summed over windows. */
     uint64_t wall_ns[CAUSES];
@@ -32,5 +34,7 @@ struct thread_time {
 bool thread_time_feed(struct thread_time *time, const struct record *record);
 /* Ends the threads that are left, and frees everything. */
 void thread_time_close(struct thread_time *time);
+/* The share of queued and blocked time that samples covered, judging by how many threads there were. */
+double thread_time_coverage(const struct thread_time *time);
 /* How many CPUs the job could use, weighted by when it used them; 0 if that was never seen. */
 double thread_time_cpus(const struct thread_time *time);

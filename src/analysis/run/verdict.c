@@ -35,9 +35,11 @@ static bool is_throttled(const struct picture *p)
            p->share[CAUSE_CPU] + p->share[CAUSE_NONE] >= LEADING_CPU;
 }
 
+/* Others must take about as much as the job gets, as one equal rival on its CPU does. Less is a warning. */
 static bool is_contended(const struct picture *p)
 {
-    return p->denied_s >= 0.3 * (p->cpu_s + p->denied_s) && p->neighbours_s + p->steal_s >= p->denied_s / 2;
+    return p->denied_s >= 0.45 * (p->cpu_s + p->denied_s) &&
+           p->neighbours_s + p->steal_s >= 0.7 * p->denied_s;
 }
 
 static double lock_share(const struct picture *p)
@@ -64,29 +66,44 @@ static bool is_churning(const struct picture *p)
     return started >= 50 && short_s >= 0.45 * p->cpu_s && short_s <= 0.005 * (double)started;
 }
 
+/* Part of the cost of entering the kernel counts as user time, so a flood of small calls needs less. */
+static bool is_kernel_bound(const struct picture *p)
+{
+    const struct tree_end *end = p->ledger->tree_end;
+    bool flood = end && (double)end->io_calls.value >= 500000 * p->cpu_s;
+
+    return p->system_share >= (flood ? 0.25 : 0.4);
+}
+
+/* By the CPUs that it would have used on a quiet machine. Threads that only hand work to each other also
+ * queue behind neighbours, so time denied to them says nothing. */
+static explainer *cpu_shape(const struct picture *p)
+{
+    double runnable = fraction(p->cpu_s + p->queued_s, busy_s(p));
+    bool independent = p->ledger->end && (double)p->ledger->end->voluntary_switches < 200 * p->cpu_s;
+    double wanted = fraction(p->cpu_s + (independent ? p->denied_s : 0), busy_s(p));
+
+    if (p->one_worker)
+        return explain_cpu_serial;
+    if (runnable > 2 * p->cpus && runnable > p->cpus + 1.5)
+        return explain_oversubscribed;
+    if (fraction(p->cpu_s, busy_s(p)) >= 1.3 || wanted >= 1.5)
+        return p->cpus >= 1.5 ? explain_cpu_parallel : NULL;
+    return runnable < 1.3 || p->cpus < 1.5 ? explain_cpu_serial : NULL;
+}
+
 /* What kind of work kept the CPUs busy; NULL if that is unclear. */
 static explainer *cpu_cause(const struct picture *p)
 {
-    double runnable = fraction(p->cpu_s + p->queued_s, busy_s(p));
-
-    if (is_contended(p))
-        return explain_cpu_contended;
     if (is_churning(p))
         return explain_process_churn;
     if (p->ledger->tree.maps_cuda)
         return NULL;
     if (p->system_share >= 0.3 && (double)p->totals.minor_faults >= 50000 * p->cpu_s)
-        return p->programs->processes < 50 ? explain_page_faults
-                                           : NULL; /* starting a program faults a lot too */
-    if (p->system_share >= 0.4)
+        return p->programs->processes < 50 ? explain_page_faults : NULL; /* an exec faults a lot too */
+    if (is_kernel_bound(p))
         return explain_kernel_time;
-    if (p->system_share >= 0.33 || p->cpus == 0)
-        return NULL;
-    if (runnable > 2 * p->cpus && runnable > p->cpus + 1.5)
-        return explain_oversubscribed;
-    if (fraction(p->cpu_s, busy_s(p)) >= 1.3)
-        return explain_cpu_parallel;
-    return runnable < 1.3 || p->cpus < 1.5 ? explain_cpu_serial : NULL;
+    return p->system_share < 0.3 && p->cpus > 0 ? cpu_shape(p) : NULL;
 }
 
 static bool is_swapping(const struct picture *p)
@@ -101,7 +118,7 @@ struct candidate {
     bool leads;
 };
 
-enum { CANDIDATES = 9 };
+enum { CANDIDATES = 10 };
 
 /* In order of precedence. */
 static void list_candidates(const struct picture *p, struct candidate out[CANDIDATES])
@@ -111,6 +128,7 @@ static void list_candidates(const struct picture *p, struct candidate out[CANDID
     /* The kernel's part of the CPU time in such a job is the cost of the same calls. */
     bool disk_leads = sync + io >= 0.25 && sync + io + share[CAUSE_CPU] * p->system_share >= LEADING_CPU;
     bool throttled = is_throttled(p), locked = is_lock_bound(p);
+    bool contended = !throttled && is_contended(p) && !p->ledger->tree.maps_cuda;
 
     disk_leads = disk_leads || sync + io >= LEADING_WAIT;
 
@@ -124,8 +142,9 @@ static void list_candidates(const struct picture *p, struct candidate out[CANDID
         { lock_share(p) < SECOND_CAUSE ? explain_file_lock : NULL, share[CAUSE_FILE_LOCK],
           share[CAUSE_FILE_LOCK] >= LEADING_WAIT },
         { explain_sleeping, share[CAUSE_SLEEP], share[CAUSE_SLEEP] >= LEADING_WAIT },
-        { throttled || locked || (disk_leads && p->system_share >= 0.4) ? NULL : cpu_cause(p),
-          share[CAUSE_CPU], share[CAUSE_CPU] >= LEADING_CPU },
+        { contended ? explain_cpu_contended : NULL, share[CAUSE_CPU], share[CAUSE_CPU] >= LEADING_CPU },
+        { throttled || locked || (disk_leads && is_kernel_bound(p)) ? NULL : cpu_cause(p), share[CAUSE_CPU],
+          share[CAUSE_CPU] >= LEADING_CPU },
     };
 
     memcpy(out, all, sizeof all);
@@ -197,7 +216,8 @@ static struct finding *judge(const struct picture *p, struct report *report)
 
     for (const struct candidate *other = candidates; other < candidates + CANDIDATES; other++)
         if (other != leader && other->explain && other->share >= SECOND_CAUSE)
-            other->explain(p, report)->severity = SEVERITY_INFO;
+            other->explain(p, report)->severity =
+                other->explain == explain_cpu_contended ? SEVERITY_WARNING : SEVERITY_INFO;
     return verdict;
 }
 

@@ -19,6 +19,21 @@ static const struct why io_forbidden = {
 static const struct why io_not_kept = { .state = UNSUPPORTED,
                                         .reason = "this kernel does not count I/O by process" };
 
+static struct opt_u64 sum(struct opt_u64 a, struct opt_u64 b)
+{
+    return !KNOWN(a) ? a : !KNOWN(b) ? b : some_u64(a.value + b.value);
+}
+
+static struct io_counts combine(struct io_counts a, struct io_counts b,
+                                struct opt_u64 (*by)(struct opt_u64, struct opt_u64))
+{
+    return (struct io_counts){ .read_bytes = by(a.read_bytes, b.read_bytes),
+                               .write_bytes = by(a.write_bytes, b.write_bytes),
+                               .disk_read_bytes = by(a.disk_read_bytes, b.disk_read_bytes),
+                               .disk_write_bytes = by(a.disk_write_bytes, b.disk_write_bytes),
+                               .calls = by(a.calls, b.calls) };
+}
+
 static struct io_counts read_io(struct root root, int pid, int tid, int *kept)
 {
     char text[512];
@@ -27,25 +42,18 @@ static struct io_counts read_io(struct root root, int pid, int tid, int *kept)
         struct opt_u64 missing =
             MISSING(opt_u64, state_from_errno(errno) == DENIED ? &io_forbidden : &io_not_kept);
 
-        return (struct io_counts){ missing, missing, missing, missing };
+        return (struct io_counts){ missing, missing, missing, missing, missing };
     }
     return (struct io_counts){ .read_bytes = scan_keyed_u64(text, "rchar"),
                                .write_bytes = scan_keyed_u64(text, "wchar"),
                                .disk_read_bytes = scan_keyed_u64(text, "read_bytes"),
-                               .disk_write_bytes = scan_keyed_u64(text, "write_bytes") };
-}
-
-static struct opt_u64 sum(struct opt_u64 a, struct opt_u64 b)
-{
-    return !KNOWN(a) ? a : !KNOWN(b) ? b : some_u64(a.value + b.value);
+                               .disk_write_bytes = scan_keyed_u64(text, "write_bytes"),
+                               .calls = sum(scan_keyed_u64(text, "syscr"), scan_keyed_u64(text, "syscw")) };
 }
 
 struct io_counts io_add(struct io_counts a, struct io_counts b)
 {
-    return (struct io_counts){ .read_bytes = sum(a.read_bytes, b.read_bytes),
-                               .write_bytes = sum(a.write_bytes, b.write_bytes),
-                               .disk_read_bytes = sum(a.disk_read_bytes, b.disk_read_bytes),
-                               .disk_write_bytes = sum(a.disk_write_bytes, b.disk_write_bytes) };
+    return combine(a, b, sum);
 }
 
 /* A process's counts include its reaped children's; its thread's do not. */
@@ -58,24 +66,7 @@ struct io_counts io_of_reaped(const struct source_env *env)
         own = read_io(env->root, launcher, launcher, NULL);
         all = read_io(env->root, launcher, 0, NULL);
     } while (read_io(env->root, launcher, launcher, NULL).read_bytes.value != own.read_bytes.value);
-    return (struct io_counts){ .read_bytes = counter_delta(own.read_bytes, all.read_bytes),
-                               .write_bytes = counter_delta(own.write_bytes, all.write_bytes),
-                               .disk_read_bytes = counter_delta(own.disk_read_bytes, all.disk_read_bytes),
-                               .disk_write_bytes =
-                                   counter_delta(own.disk_write_bytes, all.disk_write_bytes) };
-}
-
-/* Exact, with its threads that have ended, where stat has only ticks. This is clock_getcpuclockid() without
- * the system call that checks the pid. */
-static bool read_cpu_clock(int pid, uint64_t *cpu_ns)
-{
-    const unsigned scheduler_clock = 2;
-    struct timespec time;
-
-    if (clock_gettime((clockid_t)(~(unsigned)pid << 3 | scheduler_clock), &time) != 0)
-        return false;
-    *cpu_ns = timespec_ns(time);
-    return true;
+    return combine(own, all, counter_delta);
 }
 
 static bool read_changes(struct process_sampler *sampler, struct process *process, uint64_t now_ns)
@@ -120,7 +111,7 @@ static bool sample_process(struct process_sampler *sampler, struct process *proc
     struct tree *tree = sampler->tree;
     uint64_t before_ns = process->cpu_ns;
 
-    if (!read_cpu_clock(process->pid, &process->cpu_ns))
+    if (!proc_cpu_clock(process->pid, &process->cpu_ns))
         return false;
     sampler->credit--;
     if (!process->sampled || process->cpu_ns != before_ns) {
@@ -145,7 +136,7 @@ static void begin_round(struct process_sampler *sampler)
     struct proc_stat stat;
 
     sampler->tree->next_process = TAILQ_FIRST(&sampler->tree->processes);
-    if (read_cpu_clock(env->job->launcher_pid, &sampler->launcher_cpu_ns) &&
+    if (proc_cpu_clock(env->job->launcher_pid, &sampler->launcher_cpu_ns) &&
         sampler->launcher_cpu_ns != before_ns &&
         proc_stat_read(env->root, env->job->launcher_pid, 0, &stat)) {
         stat.system_ns = stat.minor_faults = stat.major_faults = 0; /* only its children are the job's */

@@ -9,7 +9,7 @@
 #include "source/source.h"
 
 struct io_counts {
-    struct opt_u64 read_bytes, write_bytes, disk_read_bytes, disk_write_bytes;
+    struct opt_u64 read_bytes, write_bytes, disk_read_bytes, disk_write_bytes, calls;
 };
 
 /* Resident memory, from statm. */

@@ -1,9 +1,8 @@
 #include "source/process/tree_source.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/fd.h"
+#include "source/process/finder.h"
 #include "source/process/processes.h"
 #include "source/process/program.h"
 #include "source/process/threads.h"
@@ -11,30 +10,26 @@
 
 /* A young job is sampled often, so that even a short one gets a verdict. */
 #define FIRST_TICK_NS    (2 * NS_PER_MS)
-#define SHORTEST_TICK_NS (4 * NS_PER_MS)
+#define SHORTEST_TICK_NS (5 * NS_PER_MS)
 #define LONGEST_TICK_NS  (92 * NS_PER_MS)
-#define TICKS_PER_AGE    12
+#define TICKS_PER_AGE    8
 /* A helper thread costs a job that ends at once more than it could tell of it. */
 #define MEMORY_FROM_NS           (5 * NS_PER_MS)
 #define THREADS_PER_S            690
 #define PROCESSES_PER_S          720
 #define LEAST_THREADS_PER_TICK   8
 #define LEAST_PROCESSES_PER_TICK 32
-/* Searches for new processes may use this share of a core. */
-#define SEARCH_SHARE    500
-#define SEARCH_BURST_NS (3 * NS_PER_MS)
 
 struct watcher {
     struct tree tree;
     struct process_sampler processes;
     struct thread_sampler threads;
     struct tracer *tracer;
+    struct finder finder;
     struct tree_end end;
     struct io_counts unreaped_io;
 
     uint64_t ticks, ticked_ns;
-    int loadavg_fd;
-    uint64_t newest_pid, searched_ns, search_cost_ns;
     /* The kernel takes the tracer's events from a set-user-ID program, so what that starts must be searched
      * for. */
     bool some_astray, some_ended_astray;
@@ -47,7 +42,7 @@ static void *prepare(const struct source_env *env, struct err *err)
     (void)err;
     tree_init(&watcher->tree, env);
     watcher->processes.tree = watcher->threads.tree = &watcher->tree;
-    watcher->loadavg_fd = root_openf(env->root, O_RDONLY, "proc/loadavg");
+    watcher->finder.loadavg_fd = -1;
     return watcher;
 }
 
@@ -61,32 +56,7 @@ static void attach(void *self)
     if (program_may_fork(env->request->job.items[0]))
         watcher->tracer = tracer_start(&watcher->tree, env->job->pid);
     tree_process(&watcher->tree, env->job->pid)->announced = true;
-    watcher->newest_pid = (uint64_t)env->job->pid;
-}
-
-/* Whether anything at all was forked since the last call: far cheaper to learn than what. */
-static bool anything_forked(struct watcher *watcher)
-{
-    uint64_t before = watcher->newest_pid;
-    char text[128];
-    const char *last = fd_reread(watcher->loadavg_fd, text, sizeof text) ? strrchr(text, ' ') : NULL;
-
-    return !last || !scan_u64(&last, &watcher->newest_pid) || watcher->newest_pid != before;
-}
-
-static void add_process(void *self, int pid)
-{
-    tree_process(self, pid);
-}
-
-static void search(struct watcher *watcher, uint64_t now_ns)
-{
-    const struct source_env *env = watcher->tree.env;
-    uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    proc_descendants(env->root, env->job->launcher_pid, (struct pid_visitor){ add_process, &watcher->tree });
-    watcher->searched_ns = now_ns;
-    watcher->search_cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    finder_init(&watcher->finder, &watcher->tree);
 }
 
 static bool tracing_everything(const struct watcher *watcher)
@@ -96,15 +66,9 @@ static bool tracing_everything(const struct watcher *watcher)
     return KNOWN(lost) && lost.value == 0 && !watcher->some_astray;
 }
 
-static bool search_is_due(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
+static bool expects_no_surprise(const struct watcher *watcher)
 {
-    bool overdue = now_ns - watcher->searched_ns > NS_PER_S;
-
-    if (watcher->search_cost_ns > SEARCH_BURST_NS + age_ns / SEARCH_SHARE)
-        return false;
-    if (tracing_everything(watcher))
-        return overdue && anything_forked(watcher);
-    return anything_forked(watcher) || overdue; /* lxcfs fakes loadavg */
+    return tracing_everything(watcher) || (!watcher->tracer && !watcher->some_astray);
 }
 
 /* Only after a drain that followed its reaping has the tracer said everything about a process. */
@@ -136,8 +100,7 @@ static void tick(struct watcher *watcher, uint64_t age_ns, uint64_t now_ns)
 
     watcher->ticked_ns = now_ns;
     tracer_drain(watcher->tracer);
-    if (search_is_due(watcher, age_ns, now_ns))
-        search(watcher, now_ns);
+    finder_advance(&watcher->finder, expects_no_surprise(watcher), age_ns);
     watcher->tree.absent_ns = now_ns;
     processes_sample(&watcher->processes, allowance(PROCESSES_PER_S, LEAST_PROCESSES_PER_TICK, elapsed_ns),
                      now_ns);
@@ -169,7 +132,7 @@ static void last_tick(struct watcher *watcher)
     struct process *process;
 
     tracer_drain(watcher->tracer);
-    search(watcher, job->ended_ns);
+    finder_search(&watcher->finder);
     tree->next_process = NULL;
     processes_sample(&watcher->processes, SIZE_MAX, job->ended_ns);
     processes_report(&watcher->processes, job->ended_ns);
@@ -178,7 +141,8 @@ static void last_tick(struct watcher *watcher)
 
     watcher->end.lost_events = tracer_lost_events(watcher->tracer);
     watcher->end.all_seen = tracing_everything(watcher) || !processes_have_reaped(&watcher->processes);
-    watcher->unreaped_io = (struct io_counts){ some_u64(0), some_u64(0), some_u64(0), some_u64(0) };
+    watcher->unreaped_io =
+        (struct io_counts){ some_u64(0), some_u64(0), some_u64(0), some_u64(0), some_u64(0) };
     while ((process = TAILQ_FIRST(&tree->processes))) {
         if (process->pid != job->pid)
             add_unreaped(watcher, process);
@@ -204,7 +168,7 @@ static uint64_t drain(void *self, uint64_t now_ns, bool last)
     uint64_t age_ns = excess_u64(now_ns, job->started_ns);
 
     if (!watcher->ticked_ns) {
-        watcher->ticked_ns = watcher->searched_ns = watcher->tree.absent_ns = job->started_ns;
+        watcher->ticked_ns = watcher->tree.absent_ns = job->started_ns;
         tree_process(&watcher->tree, job->pid)->listed_ns = job->started_ns;
         watcher->processes.memory = memory_watch_new(&watcher->tree);
         if (!last)
@@ -232,12 +196,13 @@ static void close_watcher(void *self, bool collected)
         watcher->end.write_bytes = io.write_bytes;
         watcher->end.disk_read_bytes = io.disk_read_bytes;
         watcher->end.disk_write_bytes = io.disk_write_bytes;
+        watcher->end.io_calls = io.calls;
         SINK_PUT(env->sink, tree_end, env->job->ended_ns, &watcher->end);
     }
     tracer_free(watcher->tracer);
     memory_watch_free(watcher->processes.memory);
     tree_release(&watcher->tree);
-    fd_close(&watcher->loadavg_fd);
+    finder_release(&watcher->finder);
     free(watcher);
 }
 

@@ -85,6 +85,18 @@ bool proc_stat_read(struct root root, int pid, int tid, struct proc_stat *stat)
     return proc_read(root, pid, tid, "stat", NULL, text, sizeof text) && proc_stat_parse(text, stat);
 }
 
+/* This is clock_getcpuclockid() without the system call that checks the pid. */
+bool proc_cpu_clock(int pid, uint64_t *cpu_ns)
+{
+    const unsigned scheduler_clock = 2;
+    struct timespec time;
+
+    if (clock_gettime((clockid_t)(~(unsigned)pid << 3 | scheduler_clock), &time) != 0)
+        return false;
+    *cpu_ns = timespec_ns(time);
+    return true;
+}
+
 /* Takes over `fd`. Not readdir(), which allocates. */
 static void visit_numbered(int fd, struct pid_visitor visitor)
 {
