@@ -73,3 +73,11 @@ struct opt_f64 counter_rate(struct opt_u64 before, struct opt_u64 after, uint64_
         return (struct opt_f64){ .state = FAILED };
     return opt_scaled(counter_delta(before, after), 1e9 / (double)elapsed_ns);
 }
+
+struct opt_u64 opt_times(struct opt_u64 value, uint64_t factor)
+{
+    static const struct why too_large = { .state = FAILED, .reason = "the number is impossibly large" };
+
+    return KNOWN(value) && __builtin_mul_overflow(value.value, factor, &value.value) ? missing_u64(&too_large)
+                                                                                     : value;
+}

@@ -52,6 +52,17 @@ struct opt_text {
 #define MISSING(type, because)   ((struct type){ .state = (because)->state, .why = (because) })
 #define ABSENT_LIKE(type, other) ((struct type){ .state = (other).state, .why = (other).why })
 
+/* Unlike MISSING, these evaluate their argument once. */
+static inline struct opt_u64 missing_u64(const struct why *why)
+{
+    return MISSING(opt_u64, why);
+}
+
+static inline struct opt_text missing_text(const struct why *why)
+{
+    return MISSING(opt_text, why);
+}
+
 static inline struct opt_u64 some_u64(uint64_t value)
 {
     return (struct opt_u64){ .state = PRESENT, .value = value };
@@ -92,6 +103,8 @@ const struct why *why_copy(struct arena *arena, const struct why *why);
 
 /* In all of these, absence propagates. */
 struct opt_f64 opt_scaled(struct opt_u64 value, double factor);
+/* A product beyond 64 bits is no measurement, and comes out as failed. */
+struct opt_u64 opt_times(struct opt_u64 value, uint64_t factor);
 /* A counter that went backwards gives RESET, never a huge step. */
 struct opt_u64 counter_delta(struct opt_u64 before, struct opt_u64 after);
 struct opt_f64 counter_rate(struct opt_u64 before, struct opt_u64 after, uint64_t elapsed_ns);

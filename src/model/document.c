@@ -135,3 +135,14 @@ void rows_close(struct row_cursor *cursor)
         cursor->section->rows.close(cursor->state);
     cursor->state = NULL;
 }
+
+struct box *box_add(struct report *report, struct box *parent, const char *kind, const char *name,
+                    const char *detail)
+{
+    struct box *box = ARENA_NEW(report->arena, struct box);
+
+    *box = (struct box){ .kind = kind, .name = name, .detail = detail };
+    if (parent)
+        *LIST_PUSH(report->arena, &parent->parts) = box;
+    return box;
+}

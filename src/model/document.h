@@ -42,6 +42,13 @@ struct chart {
     bool stacked;
 };
 
+/* Boxes within boxes, which a page draws: a machine's topology, say. */
+struct box {
+    const char *kind;          /* chooses its colour: see web/views/boxes.css */
+    const char *name, *detail; /* the detail may be NULL */
+    LIST(struct box *) parts;
+};
+
 enum section_kind {
     SECTION_FACTS,  /* one row; a JSON object */
     SECTION_TABLE,  /* a JSON array */
@@ -59,6 +66,10 @@ struct section {
 
     bool data_only;      /* repeats what is said elsewhere: in JSON and CSV, but not for people */
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
+
+    bool incidental;          /* as for a field */
+    const char *row_key;      /* the column that names a row, by which two tables are matched; or NULL */
+    const struct box *figure; /* drawn above the rows; or NULL */
 
     const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */
     const struct chart *charts;
@@ -91,6 +102,9 @@ struct section *report_add_facts(struct report *report, const char *key, const c
                                  const struct schema *schema, const void *row);
 struct section *report_add_table(struct report *report, const char *key, const char *title,
                                  const struct schema *schema, const void *rows, size_t count);
+/* `parent` is NULL for the outermost, which is not drawn itself. */
+struct box *box_add(struct report *report, struct box *parent, const char *kind, const char *name,
+                    const char *detail);
 /* NULL when there is none. */
 struct section *report_find(const struct report *report, const char *key);
 

@@ -156,6 +156,10 @@ struct number_text value_human(struct value value, enum unit unit)
         return followed_by(human_number(number), " W");
     case UNIT_CELSIUS:
         return followed_by(human_number(number), " C");
+    case UNIT_BITS_PER_S:
+        return human_si(number, "bit/s");
+    case UNIT_TRANSFERS:
+        return followed_by(human_number(number / 1e6), " MT/s");
     }
     return plain_digits(value);
 }
@@ -175,6 +179,8 @@ const char *unit_suffix(enum unit unit)
         [UNIT_HERTZ] = "_hz",
         [UNIT_WATTS] = "_watts",
         [UNIT_CELSIUS] = "_celsius",
+        [UNIT_BITS_PER_S] = "_bits_per_s",
+        [UNIT_TRANSFERS] = "_transfers_per_s",
     };
 
     return suffixes[unit];

@@ -22,6 +22,8 @@ enum unit {
     UNIT_HERTZ,       /* _hz */
     UNIT_WATTS,       /* _watts */
     UNIT_CELSIUS,     /* _celsius */
+    UNIT_BITS_PER_S,  /* _bits_per_s */
+    UNIT_TRANSFERS,   /* _transfers_per_s, of a bus */
 };
 
 struct field {
@@ -29,8 +31,9 @@ struct field {
     const char *label; /* for people, free to change; records that are never shown have none */
     const char *help;  /* one sentence, where key and label do not say it all */
     enum unit unit;
-    bool counter; /* only ever grows, as opposed to a gauge */
-    bool detail;  /* left out of the short text summary */
+    bool counter;    /* only ever grows, as opposed to a gauge */
+    bool detail;     /* left out of the short text summary */
+    bool incidental; /* differs between any two machines or moments, so that comparisons leave it out */
 
     /* Set by FIELD_AT. A member that is not optional is in every row, so one added after a release must be.
      */

@@ -1,6 +1,12 @@
 /* The list by which readers know record types by name. */
 #include "model/events.h"
 #include "model/job.h"
+#include "model/machine/devices.h"
+#include "model/machine/health.h"
+#include "model/machine/memory.h"
+#include "model/machine/platform.h"
+#include "model/machine/processor.h"
+#include "model/machine/survey.h"
 #include "model/process.h"
 #include "model/record.h"
 #include "model/request.h"
@@ -16,6 +22,18 @@ static const struct schema *const types[] = {
     &host_load_schema, &cgroup_load_schema, &capability_schema,
 
     &event_file_schema, &job_event_schema,
+
+    &section_gap_schema, &section_end_schema, &captured_file_schema,
+    &system_facts_schema, &bios_facts_schema, &os_facts_schema, &software_version_schema,
+    &slot_schema, &running_process_schema, &kernel_message_schema,
+    &cpu_facts_schema, &cpu_place_schema, &cache_kind_schema, &numa_node_schema,
+    &isa_facts_schema, &power_facts_schema, &idle_state_schema, &frequency_facts_schema,
+    &turbo_bucket_schema, &prefetcher_schema, &uncore_domain_schema, &elc_domain_schema,
+    &sst_socket_schema, &vulnerability_schema, &pmu_facts_schema,
+    &memory_facts_schema, &dimm_schema, &cxl_memory_schema,
+    &pci_device_schema, &gpu_device_schema, &accelerator_schema, &network_setting_schema,
+    &nic_schema, &infiniband_port_schema, &disk_schema, &filesystem_schema,
+    &sensor_schema, &chassis_facts_schema, &logged_event_schema,
     /* clang-format on */
 };
 

@@ -9,7 +9,10 @@ struct request {
     const char *command;
     struct texts command_line; /* rigprof's own */
     struct texts sources;
+    struct texts sections; /* those that are wanted, so that a source can spare itself the rest */
     struct opt_u64 interval_ns;
+    struct opt_text sysroot;
+    struct opt_bool redact, capture;
 
     struct texts job; /* empty when none is launched */
     struct opt_u64 timeout_ns;

@@ -1,0 +1,92 @@
+#include "base/cpuset.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/buf.h"
+#include "base/number.h"
+
+unsigned cpuset_next(const struct cpuset *set, unsigned from)
+{
+    for (; from < MOST_CPUS; from = (from / 64 + 1) * 64) {
+        uint64_t rest = set->words[from / 64] >> from % 64;
+
+        if (rest)
+            return from + (unsigned)__builtin_ctzll(rest);
+    }
+    return MOST_CPUS;
+}
+
+size_t cpuset_count(const struct cpuset *set)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT(set->words); i++)
+        count += set->words[i] ? (size_t)__builtin_popcountll(set->words[i]) : 0;
+    return count;
+}
+
+void cpuset_unite(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT(set->words); i++)
+        set->words[i] |= other->words[i];
+}
+
+void cpuset_intersect(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT(set->words); i++)
+        set->words[i] &= other->words[i];
+}
+
+bool cpuset_parse(const char *text, struct cpuset *set)
+{
+    *set = (struct cpuset){ 0 };
+    while (*text) {
+        uint64_t first, last;
+
+        if (!scan_u64(&text, &first))
+            return false;
+        last = first;
+        if (*text == '-' && (text++, !scan_u64(&text, &last)))
+            return false;
+        if (last < first || last >= MOST_CPUS || (*text && (*text++ != ',' || !*text)))
+            return false;
+        for (uint64_t cpu = first; cpu <= last; cpu++)
+            cpuset_add(set, cpu);
+    }
+    return true;
+}
+
+bool cpuset_parse_mask(const char *text, struct cpuset *set)
+{
+    uint64_t cpu = 0;
+
+    *set = (struct cpuset){ 0 };
+    for (size_t i = strlen(text); i-- > 0;) {
+        int digit = tolower((unsigned char)text[i]);
+
+        if (digit == ',')
+            continue;
+        if (!isxdigit(digit))
+            return false;
+        digit = isdigit(digit) ? digit - '0' : digit - 'a' + 10;
+        for (int bit = 0; bit < 4; bit++, cpu++)
+            if (digit >> bit & 1)
+                cpuset_add(set, cpu);
+    }
+    return cpu > 0;
+}
+
+const char *cpuset_format(const struct cpuset *set, struct arena *arena)
+{
+    AUTO_BUF struct buf text = { 0 };
+
+    for (unsigned first = cpuset_next(set, 0), last; first < MOST_CPUS; first = cpuset_next(set, last + 1)) {
+        for (last = first; cpuset_has(set, last + 1);)
+            last++;
+        buf_printf(&text, "%s%u", text.length ? "," : "", first);
+        if (last > first)
+            buf_printf(&text, "-%u", last);
+    }
+    return arena_strdup(arena, buf_text(&text));
+}
