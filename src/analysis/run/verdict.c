@@ -1,4 +1,4 @@
-/* The thresholds were fitted on the jobs of tests/e2e/test_corpus.py. Between two of them lies "unclear". */
+/* The thresholds were fitted on the jobs of tests/support/corpus.py. Between two of them lies "unclear". */
 #include "analysis/run/verdict.h"
 
 #include "analysis/run/explain.h"
@@ -61,9 +61,21 @@ static bool is_churning(const struct picture *p)
     double short_s = p->cpu_s - ns_to_s(p->programs->lasting_ns);
     uint64_t started = p->programs->processes;
 
-    if (!end || !KNOWN(end->lost_events)) /* untraced, so there is only the machine's count */
-        started = p->neighbours_s < p->cpu_s / 2 ? HOST_DELTA(p->ledger, forks).value : 0;
+    /* Untraced, there are only bounds: the machine's count, and a switch for each child that was waited for.
+     */
+    if (p->ledger->end && (!end || !KNOWN(end->lost_events)))
+        started = MIN(HOST_DELTA(p->ledger, forks).value, p->ledger->end->voluntary_switches / 2);
     return started >= 50 && short_s >= 0.45 * p->cpu_s && short_s <= 0.005 * (double)started;
+}
+
+/* A process too short to be sampled shows no queued time, so among neighbours its job seems to idle. */
+static bool cpu_leads(const struct picture *p)
+{
+    double cpu = p->share[CAUSE_CPU];
+
+    if (cpu >= SECOND_CAUSE && is_churning(p))
+        cpu += MIN(p->share[CAUSE_NONE], fraction(p->neighbours_s, p->cpus * p->wall_s));
+    return cpu >= LEADING_CPU;
 }
 
 /* Part of the cost of entering the kernel counts as user time, so a flood of small calls needs less. */
@@ -114,7 +126,7 @@ static bool is_swapping(const struct picture *p)
 
 struct candidate {
     explainer *explain;
-    double share;
+    double share; /* by which it may be a second cause */
     bool leads;
 };
 
@@ -142,9 +154,9 @@ static void list_candidates(const struct picture *p, struct candidate out[CANDID
         { lock_share(p) < SECOND_CAUSE ? explain_file_lock : NULL, share[CAUSE_FILE_LOCK],
           share[CAUSE_FILE_LOCK] >= LEADING_WAIT },
         { explain_sleeping, share[CAUSE_SLEEP], share[CAUSE_SLEEP] >= LEADING_WAIT },
-        { contended ? explain_cpu_contended : NULL, share[CAUSE_CPU], share[CAUSE_CPU] >= LEADING_CPU },
+        { contended ? explain_cpu_contended : NULL, 0, cpu_leads(p) },
         { throttled || locked || (disk_leads && is_kernel_bound(p)) ? NULL : cpu_cause(p), share[CAUSE_CPU],
-          share[CAUSE_CPU] >= LEADING_CPU },
+          cpu_leads(p) },
     };
 
     memcpy(out, all, sizeof all);
@@ -216,8 +228,7 @@ static struct finding *judge(const struct picture *p, struct report *report)
 
     for (const struct candidate *other = candidates; other < candidates + CANDIDATES; other++)
         if (other != leader && other->explain && other->share >= SECOND_CAUSE)
-            other->explain(p, report)->severity =
-                other->explain == explain_cpu_contended ? SEVERITY_WARNING : SEVERITY_INFO;
+            other->explain(p, report)->severity = SEVERITY_INFO;
     return verdict;
 }
 

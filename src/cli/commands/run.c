@@ -16,7 +16,7 @@ static const struct option options[] = {
       .help = "End the job and all that it started after this long. SIGKILL follows SIGTERM by 2 s." },
     { .name = "interval", .kind = OPTION_DURATION, .metavar = "TIME", ARG(request.interval_ns),
       .least = NS_PER_MS, .most = 3600 * NS_PER_S,
-      .help = "Time between samples. Without it, this grows with the job's age, from 5 to 92 ms." },
+      .help = "Time between samples. Without it, this grows with the job's age, from 4 to 92 ms." },
     { .name = "append", .kind = OPTION_PATH, .metavar = "FILE.csv", ARG(append),
       .help = "Add the result row to a history. Several runs may do so at once." },
     { .name = "artifact", .kind = OPTION_PATH, .metavar = "PATH", ARG(request.artifact),

@@ -10,7 +10,7 @@
 
 /* A young job is sampled often, so that even a short one gets a verdict. */
 #define FIRST_TICK_NS    (2 * NS_PER_MS)
-#define SHORTEST_TICK_NS (5 * NS_PER_MS)
+#define SHORTEST_TICK_NS (4 * NS_PER_MS)
 #define LONGEST_TICK_NS  (92 * NS_PER_MS)
 #define TICKS_PER_AGE    8
 /* A helper thread costs a job that ends at once more than it could tell of it. */
