@@ -139,10 +139,11 @@ def test_every_process_is_counted_from_the_first_millisecond(tracing, count):
     assert (tree["processes"], tree["all_seen"], tree["lost_events"]) == (count + 1, True, 0)
 
 
-def test_a_program_that_cannot_fork_is_one_process(any_user):
-    tree = run(any_user, ["true"])["tree"]
+def test_a_program_that_cannot_fork_is_not_traced(any_user, programs):
+    report = run(any_user, [programs / "threads", "spin", 1, 0])
 
-    assert (tree["processes"], tree["all_seen"]) == (1, True)
+    assert (report["tree"]["processes"], report["tree"]["all_seen"]) == (1, True)
+    assert missing(report, "tree.lost_events")["state"] == "not_collected"
 
 
 def test_threads_are_not_processes(tracing):

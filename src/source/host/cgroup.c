@@ -40,6 +40,8 @@ static struct place locate(struct arena *arena, const char *listing, const struc
     bool unified;
     const char *path = own_path(arena, listing, controller, &unified);
 
+    if (path && text_starts(path, "/..")) /* outside this cgroup namespace, whose limits are not its own */
+        return (struct place){ 0 };
     for (size_t i = 0; path && i < mounts->all.count; i++) {
         const struct mount *mount = &mounts->all.items[i];
         size_t hidden = text_is(mount->subtree, "/") ? 0 : strlen(mount->subtree); /* as in a container */
@@ -92,7 +94,7 @@ static void find_quota(struct cgroup *cgroup, struct place place, struct arena *
             !(read_number(cgroup->root, place.folder, "cpu.cfs_quota_us", &quota_us, NULL) &&
               read_number(cgroup->root, place.folder, "cpu.cfs_period_us", &period_us, NULL)))
             continue;
-        if (period_us &&
+        if (period_us && MAX(quota_us, period_us) < UINT64_MAX / NS_PER_US &&
             (!cgroup->cpu || (double)quota_us / (double)period_us <
                                  (double)limits->quota_ns.value / (double)limits->period_ns.value)) {
             cgroup->cpu = arena_strdup(arena, place.folder);

@@ -77,7 +77,8 @@ static bool leads_to_fork(const char *name)
     for (size_t i = 0; i < COUNT(parts); i++)
         if (strstr(name, parts[i]))
             return true;
-    return strstr(name, ".so") && !text_starts(name, "libc.so") && !text_starts(name, "ld-linux");
+    return strstr(name, ".so") && !text_starts(name, "libc.so") && !text_starts(name, "libpthread.so") &&
+           !text_starts(name, "ld-linux");
 }
 
 bool program_may_fork(const char *name)

@@ -130,15 +130,16 @@ bool proc_children(struct root root, int pid, int tid, struct pid_visitor visito
 {
     AUTO_FD int fd = root_openf(root, O_RDONLY, "proc/%d/task/%d/children", pid, tid);
     char block[1024];
-    unsigned child = 0;
+    uint64_t child = 0;
     ssize_t length;
 
     while (fd >= 0 && (length = read(fd, block, sizeof block)) > 0) {
         for (ssize_t i = 0; i < length; i++) { /* each number is followed by a blank */
             if (block[i] >= '0' && block[i] <= '9') {
-                child = 10 * child + (unsigned)(block[i] - '0');
-            } else if (child) {
-                visitor.visit(visitor.self, (int)child);
+                child = MIN(10 * child + (unsigned)(block[i] - '0'), UINT32_MAX);
+            } else {
+                if (child > 0 && child <= INT_MAX)
+                    visitor.visit(visitor.self, (int)child);
                 child = 0;
             }
         }

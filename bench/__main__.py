@@ -1,0 +1,28 @@
+"""Runs the benchmarks in commands/. Each file there has `targets()`, which yields what it measured."""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+
+def main():
+    known = sorted(path.stem for path in Path(__file__).with_name("commands").glob("*.py"))
+    parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures each speed target.")
+    parser.add_argument("names", metavar="NAME", nargs="*", help=f"from: {' '.join(known)}")
+    names = parser.parse_args().names or known
+    for name in set(names) - set(known):
+        parser.error(f"there is no benchmark '{name}'; choose from: {' '.join(known)}")
+
+    print(f"{len(os.sched_getaffinity(0))} CPUs, Linux {os.uname().release}, load {os.getloadavg()[0]:.1f}")
+    missed = 0
+    for name in names:
+        print(f"\n{name}")
+        for target in importlib.import_module(f"commands.{name}").targets():
+            print(target, flush=True)
+            missed += not target.met
+    return 1 if missed else 0
+
+
+sys.exit(main())
