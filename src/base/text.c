@@ -192,3 +192,25 @@ struct texts texts_concat(struct arena *arena, struct texts first, struct texts 
         items[i] = i < first.count ? first.items[i] : second.items[i - first.count];
     return (struct texts){ .items = items, .count = count };
 }
+
+static const char hex_digits[] = "0123456789abcdef";
+
+const char *hex_from_bytes(struct arena *arena, const void *bytes, size_t length)
+{
+    char *hex = arena_alloc(arena, length + 1, 2);
+
+    for (size_t i = 0; i < 2 * length; i++)
+        hex[i] = hex_digits[((const uint8_t *)bytes)[i / 2] >> (i % 2 ? 0 : 4) & 0xF];
+    return hex;
+}
+
+const uint8_t *hex_to_bytes(struct arena *arena, const char *hex, size_t *length)
+{
+    size_t digits = strspn(hex, hex_digits);
+    uint8_t *bytes = arena_alloc(arena, digits / 2 + 1, 1);
+
+    for (size_t i = 0; i < digits; i++)
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (strchr(hex_digits, hex[i]) - hex_digits));
+    *length = digits / 2;
+    return hex[digits] || digits % 2 ? NULL : bytes;
+}

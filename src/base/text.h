@@ -46,6 +46,11 @@ const char *texts_shell_quote(struct arena *arena, struct texts words);
 /* The candidate that `typed` was most likely meant to be, or NULL when none is close. */
 const char *texts_nearest(struct texts candidates, const char *typed);
 
+/* Two digits a byte. */
+const char *hex_from_bytes(struct arena *arena, const void *bytes, size_t length);
+/* NULL when it is not such a text. */
+const uint8_t *hex_to_bytes(struct arena *arena, const char *hex, size_t *length);
+
 #define UTF8_INVALID UINT32_MAX
 
 /* Decodes one character and moves `*text` past it; a byte that starts no valid one is UTF8_INVALID. */

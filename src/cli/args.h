@@ -10,7 +10,7 @@ struct args {
     struct opt_text format, table;
     struct texts outputs, only, skip;
     bool full;
-    struct opt_text append;
+    struct opt_text append, capture;
 
     const char *color;
     bool quiet, debug, help;

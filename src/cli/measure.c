@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "analysis/run/result.h"
+#include "cli/capture_folder.h"
 #include "cli/console.h"
 #include "cli/recorder.h"
 #include "cli/reduction.h"
@@ -21,6 +22,7 @@ struct session {
     struct launcher launcher;
     struct signal_relay signals;
     struct recorder recorder;
+    struct capture_folder capture;
     struct reduction *reduction;
     struct watch flush;
     bool closed;
@@ -30,6 +32,8 @@ static void on_record(void *self, const struct record *record)
 {
     struct session *session = self;
 
+    if (capture_folder_put(&session->capture, record))
+        return;
     recorder_put(&session->recorder, record);
     reduction_put(session->reduction, record);
     session->closed |= record->schema == &closing_schema;
@@ -135,6 +139,7 @@ static int deliver(struct session *session)
     struct document document = { .reports = &report, .count = 1 };
     bool delivered = recorder_close(&session->recorder, true);
 
+    delivered &= capture_folder_close(&session->capture, &session->outputs);
     delivered &= append_history(session, &document);
     outputs_select(&session->outputs, &document);
     delivered &= outputs_write(&session->outputs, &document);
@@ -166,8 +171,22 @@ static bool check_paths(struct session *session, struct arena *arena, struct err
             paths[inputs.count++] = used[i]->value;
     if (!outputs_plan(&session->outputs, args, inputs, arena, err))
         return false;
-    return !KNOWN(args->append) || history_check(args->append.value, &result_schema, err) ||
-           err_wrap(err, "--append");
+    if (KNOWN(args->append) && !history_check(args->append.value, &result_schema, err))
+        return err_wrap(err, "--append");
+    return !KNOWN(args->capture) || capture_folder_open(&session->capture, args->capture.value, err) ||
+           err_wrap(err, "--capture");
+}
+
+static struct texts wanted_sections(const struct command *command, const struct args *args,
+                                    struct arena *arena)
+{
+    struct texts all = args->only.count ? args->only : command_sections(command, arena);
+    LIST(const char *) wanted = { 0 };
+
+    for (size_t i = 0; i < all.count; i++)
+        if (!texts_contain(args->skip, all.items[i]))
+            *LIST_PUSH(arena, &wanted) = all.items[i];
+    return (struct texts){ .items = wanted.items, .count = wanted.count };
 }
 
 int measure_main(const struct command *command, struct args *args, struct arena *arena)
@@ -180,6 +199,8 @@ int measure_main(const struct command *command, struct args *args, struct arena 
 
     args->request.command = command->name;
     args->request.sources = texts_split(arena, command->sources, ',');
+    args->request.sections = wanted_sections(command, args, arena);
+    args->request.capture = some_bool(KNOWN(args->capture));
     args->request.job_stdout_to_stderr = some_bool(texts_contain(args->outputs, "-"));
     if (!check_paths(&session, arena, &err))
         return console_fail(EXIT_USAGE, &err);

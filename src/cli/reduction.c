@@ -57,6 +57,9 @@ static void on_request(struct reduction *reduction, const struct request *reques
     reduction->report.command = request->command;
     if (request->job.count)
         reduction->report.subject = texts_shell_quote(&reduction->arena, request->job);
+    else if (KNOWN(request->sysroot))
+        reduction->report.subject =
+            arena_printf(&reduction->arena, "the files in %s", request->sysroot.value);
     for (size_t i = 0; command && i < MOST_ANALYSES && command->analyses[i]; i++)
         *LIST_PUSH(&reduction->arena, &reduction->stages) =
             (struct stage){ .analysis = command->analyses[i],

@@ -19,6 +19,11 @@ static const struct option output[] = {
       .help = "The section that a CSV holds." },
 };
 
+static const struct option sysroot[] = {
+    { .name = "sysroot", .kind = OPTION_PATH, .metavar = "DIR", ARG(request.sysroot),
+      .help = "Read a captured /proc, /sys and /etc. Nothing of the live machine is mixed in." },
+};
+
 static const struct option general[] = {
     { .name = "quiet", .letter = 'q', ARG(quiet),
       .help = "Print only errors and urgent warnings. A result is still printed if --format asks for it, or "
@@ -32,4 +37,5 @@ static const struct option general[] = {
 
 const struct option_group format_options = OPTION_GROUP("Output", format);
 const struct option_group output_options = OPTION_GROUP("Output", output);
+const struct option_group sysroot_options = OPTION_GROUP("The machine", sysroot);
 const struct option_group general_options = OPTION_GROUP("General", general);

@@ -5,22 +5,44 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "source/host/files.h"
 
-void bookend_open(struct sink sink, struct root root)
+static const char *host_name(struct files files, const struct request *request)
 {
     struct utsname system = { 0 };
-    struct err err;
-    char boot_id[64];
-    bool booted = root_read(root, "proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id, &err);
 
-    uname(&system);
+    if (request->redact.value)
+        return "redacted";
+    if (!KNOWN(request->sysroot)) {
+        uname(&system);
+        return arena_strdup(files.arena, system.nodename);
+    }
 
-    struct opening opening = { .host = system.nodename,
-                               .boot_id = some_text(booted ? boot_id : NULL),
+    struct opt_text name = file_text(files, "proc/sys/kernel/hostname");
+    struct texts folders = texts_split(files.arena, request->sysroot.value, '/');
+
+    if (!KNOWN(name))
+        name = file_text(files, "etc/hostname");
+    return KNOWN(name) ? name.value : folders.count ? folders.items[folders.count - 1] : "/";
+}
+
+void bookend_open(struct sink sink, struct root root, const struct request *request)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct files files = { .root = root, .arena = &arena };
+    struct request told = *request;
+    struct opening opening = { .host = host_name(files, request),
+                               .boot_id = file_text(files, "proc/sys/kernel/random/boot_id"),
                                .wall_clock_ns = clock_read_ns(CLOCK_REALTIME),
                                .version = RIGPROF_VERSION };
 
+    if (request->redact.value) {
+        opening.boot_id = some_text(NULL);
+        told.command_line = (struct texts){ 0 };
+        told.sysroot = some_text(KNOWN(request->sysroot) ? "redacted" : NULL);
+    }
     SINK_PUT(sink, opening, clock_now_ns(), &opening);
+    SINK_PUT(sink, request, clock_now_ns(), &told);
 }
 
 void bookend_fail(struct sink sink, const char *kind, const struct err *err)

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/root.h"
-#include "model/record.h"
+#include "model/request.h"
 
-void bookend_open(struct sink sink, struct root root);
+/* `opening`, and then the request. */
+void bookend_open(struct sink sink, struct root root, const struct request *request);
 /* `kind` is one of the FAILURE_ names. */
 void bookend_fail(struct sink sink, const char *kind, const struct err *err);
 /* `launcher_pid` is 0 when there is none. */

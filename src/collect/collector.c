@@ -1,6 +1,7 @@
 #include "collect/collector.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -75,6 +76,16 @@ static void on_timer(void *self)
     drain(collector, false);
     if (!collector->source_env.job && collector->timer.due_ns == NEVER)
         finish_without_job(collector);
+}
+
+static void wake(void *self)
+{
+    struct collector *collector = self;
+
+    for (size_t i = 0; i < collector->instances.count; i++)
+        collector->instances.items[i].due_ns = 0;
+    if (!collector->source_env.job || (collector->job.started_ns && !collector->job.ended_ns))
+        collector->timer.due_ns = clock_now_ns();
 }
 
 /* The job */
@@ -192,6 +203,20 @@ static bool prepare(struct collector *collector, const char *name, struct err *e
     return self;
 }
 
+static bool open_root(struct root *root, const char *sysroot, struct err *err)
+{
+    bool opened = root_open(root, sysroot, err);
+
+    if (!sysroot)
+        return opened;
+    if (opened && faccessat(root->fd, "proc", F_OK, AT_SYMLINK_NOFOLLOW) != 0 &&
+        faccessat(root->fd, "sys", F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+        opened = err_set(err, errno, errno == ENOENT ? "%s holds neither proc nor sys" : "%s: %m", sysroot);
+    if (!opened)
+        err->code = EINVAL;
+    return opened || err_wrap(err, "--sysroot");
+}
+
 static const char *kind_of_refusal(int code)
 {
     if (code == EINVAL)
@@ -214,12 +239,13 @@ struct collector *collector_start(struct collector_env env, const struct request
         .arena = &collector->arena,
         .sink = env.sink,
         .job = request->job.count ? &collector->job : NULL,
+        .wake = wake,
+        .collector = collector,
     };
 
-    bool ready = root_open(&source_env->root, NULL, &err);
+    bool ready = open_root(&source_env->root, request->sysroot.value, &err);
 
-    bookend_open(env.sink, source_env->root);
-    SINK_PUT(env.sink, request, clock_now_ns(), request);
+    bookend_open(env.sink, source_env->root, request);
     for (size_t i = 0; ready && i < request->sources.count; i++)
         ready = prepare(collector, request->sources.items[i], &err);
     loop_add(env.loop, &collector->timer);

@@ -4,10 +4,12 @@
 #include "source/host/surroundings.h"
 #include "source/job/artifact.h"
 #include "source/job/event_file.h"
+#include "source/machine/inventory.h"
 #include "source/process/tree_source.h"
 
 static const struct source *const sources[] = {
-    &tree_source, &surroundings_source, &event_file_source, &artifact_source, &capabilities_source,
+    &tree_source,     &surroundings_source, &event_file_source,
+    &artifact_source, &capabilities_source, &inventory_source,
 };
 
 const struct source *source_find(const char *name)

@@ -12,7 +12,7 @@ enum cpu_trait {
     TRAIT_GRANITE = 1 << 3,        /* and those of Granite Rapids */
     TRAIT_DIAMOND = 1 << 4,        /* or Diamond Rapids */
     TRAIT_FOREST = 1 << 5,         /* those of the Xeons with efficiency cores */
-    TRAIT_TURBO_PER_CORE = 1 << 6, /* MSRs 0x1AD to 0x1AF have a ratio for each number of active cores */
+    TRAIT_TURBO_PER_CORE = 1 << 6, /* MSRs 0x1AD and 0x1AE have a ratio for each number of active cores */
     TRAIT_TURBO_BUCKETS = 1 << 7,  /* 0x1AD has the ratios, and 0x1AE their numbers of cores */
     TRAIT_UNCORE_MSR = 1 << 8,     /* 0x620 */
 };

@@ -62,7 +62,8 @@ struct section {
     enum section_kind kind;
     const struct schema *schema;
     struct rows rows;
-    const struct why *missing; /* when set there are no rows, and the whole section is null */
+    const struct why *missing;    /* when set there are no rows, and the whole section is null */
+    const struct why *incomplete; /* when set, some rows are lacking */
 
     bool data_only;      /* repeats what is said elsewhere: in JSON and CSV, but not for people */
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */

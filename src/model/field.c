@@ -94,6 +94,16 @@ void *schema_copy_row(const struct schema *schema, const void *row, struct arena
     return copy;
 }
 
+void *schema_missing_row(const struct schema *schema, const struct why *why, struct arena *arena)
+{
+    void *row = arena_alloc(arena, 1, schema->row_size);
+
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++)
+        if (field->optional)
+            field_set(field, row, (struct value){ .type = field->type, .state = why->state, .why = why });
+    return row;
+}
+
 bool value_is_number(struct value value)
 {
     return value.type == VALUE_U64 || value.type == VALUE_I64 || value.type == VALUE_F64;

@@ -91,6 +91,8 @@ void field_set(const struct field *field, void *row, struct value value);
 
 /* NULL when there is none. */
 const struct field *schema_find(const struct schema *schema, const char *key);
+/* A row whose optional values are all missing for one reason. */
+void *schema_missing_row(const struct schema *schema, const struct why *why, struct arena *arena);
 /* A copy that shares nothing with `row`. */
 void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena);
 

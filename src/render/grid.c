@@ -74,6 +74,26 @@ static void list_rows(struct builder *b)
     }
 }
 
+/* A note says why they are missing, which is all that such a column could show. */
+static void drop_empty_columns(struct grid *grid)
+{
+    size_t kept = 1;
+
+    if (grid->rows.count == 0 || grid->columns.count == 0)
+        return;
+    for (size_t column = 1; column < grid->columns.count; column++) {
+        bool empty = true;
+
+        for (size_t row = 0; row < grid->rows.count; row++) {
+            empty &= grid->rows.items[row][column].missing;
+            grid->rows.items[row][kept] = grid->rows.items[row][column];
+        }
+        grid->columns.items[kept] = grid->columns.items[column];
+        kept += !empty;
+    }
+    grid->columns.count = kept;
+}
+
 struct spread {
     const struct field *field;
     uint64_t samples;
@@ -187,6 +207,8 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
         summarise_series(&b);
     else
         list_rows(&b);
+    if (section->kind == SECTION_TABLE)
+        drop_empty_columns(&b.grid);
 
     b.grid.partial |= b.rows_left_out > 0;
     if (b.rows_left_out && !limits.brief)
@@ -195,6 +217,8 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
                                   human_count(limits.rows + b.rows_left_out).text));
     if (b.grid.rows.count == 0 && !limits.brief)
         add_note(&b, "None.");
+    if (section->incomplete)
+        add_note(&b, word_missing(arena, "Further rows", *section->incomplete));
     explain_gaps(&b);
     return b.grid;
 }

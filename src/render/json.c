@@ -58,6 +58,8 @@ static void put_section(struct writer *w, const struct section *section)
         }
         fputc(']', w->out);
     }
+    if (section->incomplete)
+        note_missing(w, section->key, *section->incomplete);
     for (size_t i = 0; i < gaps.list.count; i++)
         note_missing(w, arena_printf(w->arena, "%s.%s", section->key, gaps.list.items[i].field->key),
                      gaps.list.items[i].why);

@@ -26,7 +26,15 @@ struct source_env {
     struct arena *arena; /* lasts until after `close` */
     struct sink sink;
     struct job *job; /* NULL when none is launched */
+    void (*wake)(void *collector);
+    void *collector;
 };
+
+/* Has every source drained soon, as when a worker has finished. */
+static inline void source_wake(const struct source_env *env)
+{
+    env->wake(env->collector);
+}
 
 /* Only `name` and `prepare` are required. */
 struct source {

@@ -1,6 +1,7 @@
 #include "render/html/section.h"
 
 #include "render/grid.h"
+#include "render/html/boxes.h"
 #include "render/html/chart.h"
 #include "render/html/markup.h"
 
@@ -62,7 +63,12 @@ static void put_body(FILE *out, const struct section *section, const struct grid
         put_facts(out, grid);
         break;
     case SECTION_TABLE:
+        if (section->figure) {
+            boxes_put(out, section->figure);
+            fputs("<details><summary>As a table</summary>\n", out);
+        }
         put_table(out, grid);
+        fputs(section->figure ? "</details>\n" : "", out);
         break;
     case SECTION_SERIES:
         charts_put(out, section);

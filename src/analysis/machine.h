@@ -1,0 +1,7 @@
+/* What a machine is, and what is amiss in how it is set up. docs/report.md lists the sections and findings.
+ */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const struct analysis machine_analysis;

@@ -1,0 +1,8 @@
+/* A figure of nested boxes, as plain elements that web/views/boxes.css lays out. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/document.h"
+
+void boxes_put(FILE *out, const struct box *figure);

@@ -1,0 +1,22 @@
+/* Which CPUs are online, and the core, socket and NUMA node of each. */
+#pragma once
+
+#include "source/host/files.h"
+
+struct cpu_site {
+    unsigned cpu;
+    struct opt_u64 socket, node;
+    struct opt_u64 core; /* the lowest CPU of its core: core_id is unique only within a die or cluster */
+};
+
+struct topology {
+    const struct why *why; /* NULL unless the online CPUs are unknown */
+    struct cpuset online;
+    struct cpu_site *sites; /* in order of CPU */
+    size_t count;
+    struct texts nodes; /* the folders of the NUMA nodes, whose numbers may be sparse */
+};
+
+/* Gives NULL, or why `online` was left empty. */
+const struct why *cpus_online(struct files files, struct cpuset *online);
+struct topology topology_read(struct files files);

@@ -1,0 +1,12 @@
+/* User names from /etc/passwd alone: the name services could wait on a network. */
+#pragma once
+
+#include "source/host/files.h"
+
+struct users {
+    struct opt_text passwd;
+};
+
+struct users users_read(struct files files);
+/* The name, or else the number. */
+const char *users_name(struct users users, uint64_t uid, struct arena *arena);

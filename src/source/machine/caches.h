@@ -1,0 +1,8 @@
+/* The CPUs' caches, each counted once however many share it. */
+#pragma once
+
+#include "model/machine/processor.h"
+#include "source/machine/survey.h"
+
+/* Adds a row for each level and size, and fills in the caches of `places`, which are in order of CPU. */
+void caches_survey(struct survey *survey, struct cpu_place **places, size_t count);

@@ -1,0 +1,121 @@
+/* How many CPUs there are, and how they are laid out. */
+#include "base/map.h"
+#include "source/host/cgroup.h"
+#include "source/host/tally.h"
+#include "source/host/topology.h"
+#include "source/machine/caches.h"
+#include "source/machine/cpu_identity.h"
+
+/* How many values the member at `offset` has among the sites, and the most sites that share one. */
+static struct opt_u64 count_distinct(const struct topology *topology, size_t offset, struct arena *arena,
+                                     struct opt_u64 *most_sharing)
+{
+    struct opt_u64 distinct = topology->why ? missing_u64(topology->why) : some_u64(0);
+    struct map sharing = { 0 };
+    uint64_t most = 0;
+
+    for (size_t i = 0; i < topology->count && KNOWN(distinct); i++) {
+        struct opt_u64 id = *(const struct opt_u64 *)((const char *)&topology->sites[i] + offset);
+        uint64_t *count = map_get(&sharing, id.value);
+
+        if (!count)
+            map_put(&sharing, id.value, count = ARENA_NEW(arena, uint64_t));
+        ++*count;
+        most = MAX(most, *count);
+        distinct = KNOWN(id) ? some_u64(sharing.count) : id;
+    }
+    map_release(&sharing);
+    if (most_sharing)
+        *most_sharing = KNOWN(distinct) ? some_u64(most) : distinct;
+    return distinct;
+}
+
+static struct opt_text offline_cpus(struct files files, const struct topology *topology)
+{
+    struct cpuset present, offline = { 0 };
+    const struct why *why = topology->why ? topology->why : file_cpuset(files, &present, SYS_CPU "/present");
+
+    if (why)
+        return missing_text(why);
+    EACH_CPU(cpu, &present)
+        if (!cpuset_has(&topology->online, cpu))
+            cpuset_add(&offline, cpu);
+    return some_text(cpus_or_none(&offline, files.arena));
+}
+
+static struct opt_f64 quota_cpus(struct files files)
+{
+    static const struct why no_quota = { .state = UNSUPPORTED, .reason = "no cgroup sets one" };
+    struct cgroup cgroup;
+
+    cgroup_find(&cgroup, files.root, files.arena);
+    return KNOWN(cgroup.limits.quota_ns)
+               ? some_f64((double)cgroup.limits.quota_ns.value / (double)cgroup.limits.period_ns.value)
+               : MISSING(opt_f64, &no_quota);
+}
+
+static void add_node(struct survey *survey, const struct topology *topology, const char *name)
+{
+    struct files files = survey->files;
+    struct numa_node *node = SURVEY_ADD(survey, numa_node);
+    struct opt_text memory = file_text(files, SYS_NODE "/%s/meminfo", name);
+    struct cpuset cpus;
+    const struct why *why = file_cpuset(files, &cpus, SYS_NODE "/%s/cpulist", name);
+    const char *prefix = arena_printf(files.arena, "Node %s ", name + strlen("node"));
+
+    if (!topology->why)
+        cpuset_intersect(&cpus, &topology->online);
+    node->node = name_number(name);
+    node->cpus = why ? missing_text(why) : some_text(cpus_or_none(&cpus, files.arena));
+    node->total_bytes =
+        opt_times(keyed_u64(files.arena, memory, arena_printf(files.arena, "%sMemTotal", prefix)), KIB);
+    node->free_bytes =
+        opt_times(keyed_u64(files.arena, memory, arena_printf(files.arena, "%sMemFree", prefix)), KIB);
+    node->distances = file_text(files, SYS_NODE "/%s/distance", name);
+}
+
+static void count_cpus(struct files files, const struct topology *topology, struct cpu_facts *cpu)
+{
+    struct cpuset isolated;
+    const struct why *why = file_cpuset(files, &isolated, SYS_CPU "/isolated");
+
+    cpu->cpus_online = topology->why ? missing_u64(topology->why) : some_u64(topology->count);
+    cpu->cpus_offline = offline_cpus(files, topology);
+    cpu->sockets = count_distinct(topology, offsetof(struct cpu_site, socket), files.arena, NULL);
+    cpu->cores =
+        count_distinct(topology, offsetof(struct cpu_site, core), files.arena, &cpu->threads_per_core);
+    if (topology->nodes.count)
+        cpu->numa_nodes = some_u64(topology->nodes.count);
+    cpu->smt = file_text(files, SYS_CPU "/smt/control");
+    cpu->isolated_cpus = why ? missing_text(why) : some_text(cpus_or_none(&isolated, files.arena));
+    cpu->quota_cpus = quota_cpus(files);
+}
+
+static void read_cpu(struct survey *survey)
+{
+    struct topology topology = topology_read(survey->files);
+    struct cpu_facts *cpu = SURVEY_ADD(survey, cpu_facts);
+    struct cpu_place **places = arena_alloc(survey->files.arena, topology.count, sizeof(struct cpu_place *));
+
+    for (size_t i = 0; i < topology.count; i++) {
+        places[i] = SURVEY_ADD(survey, cpu_place);
+        places[i]->cpu = topology.sites[i].cpu;
+        places[i]->socket = topology.sites[i].socket;
+        places[i]->core = topology.sites[i].core;
+        places[i]->numa_node = topology.sites[i].node;
+    }
+    for (size_t i = 0; i < topology.nodes.count; i++)
+        add_node(survey, &topology, topology.nodes.items[i]);
+    cpu_identify(survey, cpu);
+    count_cpus(survey->files, &topology, cpu);
+    caches_survey(survey, places, topology.count);
+    cpu_tell_kinds(survey, cpu, places, topology.count);
+    if (topology.why)
+        survey_gap(survey, "topology", topology.why);
+    if (!topology.nodes.count)
+        survey_gap(survey, "numa", &why_not_provided);
+}
+
+const struct surveyor cpu_surveyor = { .sections = "cpu,topology,caches,numa,isa",
+                                       .feeds = "summary",
+                                       .read = read_cpu };

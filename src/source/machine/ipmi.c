@@ -1,0 +1,125 @@
+/* The kernel's IPMI device. */
+#include "source/machine/ipmi.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/ipmi.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+/* Shorter than the surveyors' patience, so that a slow controller still gives the rows that it got to. */
+#define BUDGET_NS (5 * NS_PER_S)
+
+struct device {
+    int fd;
+    long sent;
+    uint64_t deadline_ns;
+};
+
+static bool receive(const struct device *device, struct ipmi_answer *answer, long *id)
+{
+    struct pollfd ready = { .fd = device->fd, .events = POLLIN };
+    uint8_t bytes[1 + sizeof answer->data];
+    struct ipmi_addr from;
+    struct ipmi_recv reply = { .addr = (unsigned char *)&from,
+                               .addr_len = sizeof from,
+                               .msg = { .data = bytes, .data_len = sizeof bytes } };
+
+    if (poll(&ready, 1, (int)(excess_u64(device->deadline_ns, clock_now_ns()) / NS_PER_MS)) != 1 ||
+        ioctl(device->fd, IPMICTL_RECEIVE_MSG_TRUNC, &reply) != 0 || reply.msg.data_len == 0)
+        return false;
+    *answer = (struct ipmi_answer){ .code = bytes[0], .length = reply.msg.data_len - 1U };
+    memcpy(answer->data, bytes + 1, answer->length);
+    *id = reply.msgid;
+    return true;
+}
+
+static bool ask_device(void *self, const struct ipmi_question *question, struct ipmi_answer *answer)
+{
+    struct device *device = self;
+    struct ipmi_system_interface_addr to = { .addr_type = IPMI_SYSTEM_INTERFACE_ADDR_TYPE,
+                                             .channel = IPMI_BMC_CHANNEL,
+                                             .lun = question->lun };
+    struct ipmi_req request = { .addr = (unsigned char *)&to,
+                                .addr_len = sizeof to,
+                                .msgid = ++device->sent,
+                                .msg = { .netfn = question->netfn,
+                                         .cmd = question->command,
+                                         .data = (unsigned char *)question->data,
+                                         .data_len = question->length } };
+    long answered = 0;
+
+    if (clock_now_ns() >= device->deadline_ns || ioctl(device->fd, IPMICTL_SEND_COMMAND, &request) != 0)
+        return false;
+    while (answered != device->sent)
+        if (!receive(device, answer, &answered))
+            return false;
+    return true;
+}
+
+const struct why *bmc_ask(struct bmc bmc, struct ipmi_question question, size_t least,
+                          struct ipmi_answer *answer)
+{
+    static const struct why silent = { .state = FAILED,
+                                       .reason = "the management controller did not answer in time" };
+    static const struct why refused = { .state = UNSUPPORTED,
+                                        .reason = "the management controller does not give it" };
+
+    *answer = (struct ipmi_answer){ 0 };
+    if (!bmc.ask(bmc.self, &question, answer))
+        return &silent;
+    return answer->code || answer->length < least ? &refused : NULL;
+}
+
+/* Gives NULL, or why there is none. */
+static const struct why *open_device(struct survey *survey, struct device *device)
+{
+    static const struct why absent = {
+        .state = UNSUPPORTED,
+        .reason = "there is no /dev/ipmi0",
+        .remedy = "If the machine has a management controller, as root: modprobe -a ipmi_si ipmi_devintf"
+    };
+
+    *device = (struct device){ .fd = root_openf(survey->files.root, O_RDWR, "dev/ipmi0"),
+                               .deadline_ns = clock_now_ns() + BUDGET_NS };
+    if (device->fd >= 0)
+        return NULL;
+    return errno == ENOENT ? &absent : why_unreadable(survey->files, errno, "dev/ipmi0");
+}
+
+static void read_state(struct survey *survey)
+{
+    struct device device;
+    struct bmc bmc = { .ask = ask_device, .self = &device };
+    const struct why *why = open_device(survey, &device);
+
+    if (why) {
+        survey_gap(survey, bmc_surveyor.sections, why);
+        return;
+    }
+    bmc_survey_chassis(survey, bmc);
+    bmc_survey_event_log(survey, bmc);
+    fd_close(&device.fd);
+}
+
+static void read_sensors(struct survey *survey)
+{
+    struct device device;
+    const struct why *why = open_device(survey, &device);
+
+    if (why)
+        survey_gap(survey, "sensors", why);
+    else
+        bmc_survey_sensors(survey, (struct bmc){ .ask = ask_device, .self = &device });
+    fd_close(&device.fd);
+}
+
+const struct surveyor bmc_surveyor = {
+    .sections = "chassis,event_log", .live_only = true, .patience_s = 6, .read = read_state
+};
+const struct surveyor bmc_sensors_surveyor = {
+    .sections = "sensors", .live_only = true, .patience_s = 6, .read = read_sensors
+};

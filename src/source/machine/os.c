@@ -1,0 +1,63 @@
+/* The operating system. */
+#include <sys/utsname.h>
+
+#include "model/machine/platform.h"
+#include "source/host/cpuinfo.h"
+#include "source/machine/survey.h"
+
+static struct opt_text release_of(struct files files)
+{
+    struct opt_text contents = file_text(files, "etc/os-release");
+    struct opt_text name = keyed_text(
+        files.arena, KNOWN(contents) ? contents : file_text(files, "usr/lib/os-release"), "PRETTY_NAME", '=');
+
+    if (!KNOWN(name) || !strchr("\"'", name.value[0]) || strlen(name.value) < 2)
+        return name;
+    return some_text(arena_strndup(files.arena, name.value + 1, strlen(name.value) - 2));
+}
+
+static struct opt_text kernel_of(struct files files)
+{
+    struct opt_text release = file_text(files, "proc/sys/kernel/osrelease");
+
+    if (KNOWN(release))
+        return release;
+
+    struct opt_text banner = file_text(files, "proc/version");
+    struct texts words = texts_split(files.arena, KNOWN(banner) ? banner.value : "", ' ');
+
+    return words.count > 3 && text_is(words.items[1], "version") ? some_text(words.items[2]) : release;
+}
+
+static struct opt_text architecture_of(struct files files, struct opt_text cpu)
+{
+    struct opt_text flags = keyed_text(files.arena, cpu, "flags", ':');
+    struct utsname system;
+
+    if (files.root.live && uname(&system) == 0)
+        return some_text(arena_strdup(files.arena, system.machine));
+    if (KNOWN(flags) && cpuinfo_has(flags.value, "lm"))
+        return some_text("x86_64");
+    if (cpuinfo_identity(files.arena, cpu).vendor == VENDOR_ARM64)
+        return some_text("aarch64");
+    return file_text(files, "proc/sys/kernel/arch");
+}
+
+static void read_os(struct survey *survey)
+{
+    struct files files = survey->files;
+    struct os_facts *os = SURVEY_ADD(survey, os_facts);
+    struct opt_text cpu = cpuinfo_first(files), uptime = file_text(files, "proc/uptime");
+    uint64_t seconds;
+
+    os->release = release_of(files);
+    os->kernel = kernel_of(files);
+    os->architecture = architecture_of(files, cpu);
+    os->boot_line = survey_secret(survey, file_text(files, "proc/cmdline"));
+    os->microcode = keyed_text(files.arena, cpu, "microcode", ':');
+    os->clock_source = file_text(files, "sys/devices/system/clocksource/clocksource0/current_clocksource");
+    if (KNOWN(uptime) && scan_u64(&uptime.value, &seconds) && *uptime.value == '.')
+        os->uptime_s = some_u64(seconds);
+}
+
+const struct surveyor os_surveyor = { .sections = "os", .feeds = "summary", .read = read_os };
