@@ -26,7 +26,8 @@ class Target:
 
     @property
     def met(self):
-        return (self.most is None or self.value <= self.most) and (self.least is None or self.value >= self.least)
+        return ((self.most is None or self.value <= self.most) and
+                (self.least is None or self.value >= self.least))
 
     def __str__(self):
         limit = f"<= {self.most}" if self.most is not None else f">= {self.least}" if self.least else ""

@@ -7,10 +7,11 @@ import time
 from measuring import MIB, RIGPROF, WORKLOADS, Target, interleaved, medians, reap, spawn, wall_s
 
 GNU_TIME = "/usr/bin/time"
+FORKS = "for i in $(seq 1000); do /bin/true; done"
 
 
 def after_a_pause(command):
-    """The kernel turns its perf hooks off a second after the last event closes, and is slow to turn them on."""
+    """The kernel unhooks perf a second after the last event closes, and is slow to hook it in again."""
     time.sleep(1.2)
     return wall_s(command)
 
@@ -47,14 +48,15 @@ def rendering():
 def watching(habit, threads, seconds, times, most=1):
     cost = medians(lambda: watch(WORKLOADS / "threads", habit, threads, seconds), times)
     name = f"{threads:,} threads that {habit} for {seconds} s"
-    yield Target(f"{name}: CPU", cost["outside"], "%", most=most, beside=f"by its own count {cost['own']:.2f}%")
+    yield Target(f"{name}: CPU", cost["outside"], "%", most=most,
+                 beside=f"by its own count {cost['own']:.2f}%")
     if habit == "doze":  # threads that spin keep the sampler waiting too
         yield Target(f"{name}: samples", cost["samples_per_s"], "/s", least=640)
     yield Target(f"{name}: peak RSS", cost["rss_mib"], "MiB", most=5)
 
 
 def growth():
-    """A millisecond between samples gives a minute the samples of 90. The series over time is full by 26 s."""
+    """A millisecond between samples gives a minute the samples of 90. The series is full by 26 s."""
     def status_mib(key):
         with open(f"/proc/{pid}/status") as file:
             return next(int(line.split()[1]) for line in file if line.startswith(key)) / 1024
@@ -76,7 +78,7 @@ def targets():
     yield latency("true after a pause", ["true"], after_a_pause, 7, most=3)
     yield latency("sh -c :", ["sh", "-c", ":"], wall_s, 300)
     yield latency("sh -c : after a pause", ["sh", "-c", ":"], after_a_pause, 7)
-    yield latency("1,000 short processes", ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"], wall_s, 11)
+    yield latency("1,000 short processes", ["sh", "-c", FORKS], wall_s, 11)
     yield from watching("doze", 64, 3, times=5)
     yield from watching("spin", 64, 3, times=5)
     yield from watching("doze", 2000, 30, times=1)

@@ -18,6 +18,8 @@ static void check_pid(UNUSED void *self, int pid)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    setenv("TMPDIR", "/dev/shm", false); /* a disk would slow it many times over */
+
     AUTO_FAKE_ROOT struct fake_root fake = fake_root_new();
     char *text = arena_alloc(&fake.arena, size + COUNT(paths) + 1, 1);
     struct proc_stat stat;

@@ -233,13 +233,14 @@ static bool on_round(struct thread_time *time, const struct thread_round *round,
 bool thread_time_feed(struct thread_time *time, const struct record *record)
 {
     const struct thread_end *end = RECORD_AS(record, thread_end);
+    const struct process_end *process = RECORD_AS(record, process_end);
 
     if (record->schema == &thread_round_schema)
         return on_round(time, record->row, record->time_ns);
     if (record->schema == &thread_sample_schema) {
         on_sample(time, record->row, record->time_ns);
-    } else if (record->schema == &process_end_schema) {
-        contention_end_process(&time->contention, RECORD_AS(record, process_end)->pid);
+    } else if (process) {
+        contention_end_process(&time->contention, process->pid);
     } else if (end && map_get(&time->threads, end->tid)) {
         end_thread(time, map_get(&time->threads, end->tid), excess_u64(record->time_ns, end->unseen_ns));
         free(map_remove(&time->threads, end->tid));

@@ -220,8 +220,7 @@ static void start_pass(struct memory_watch *watch, bool measure_pss)
 
     pass->readings.count = 0;
     pass->measure = measure_pss;
-    TAILQ_FOREACH(process, &watch->tree->processes, link)
-    {
+    TAILQ_FOREACH(process, &watch->tree->processes, link) {
         if (!process->sampled || process->gone)
             continue;
 
@@ -258,8 +257,7 @@ void memory_advance(struct memory_watch *watch, uint64_t now_ns)
 
     if (worker_busy(watch->worker))
         return;
-    TAILQ_FOREACH(process, &watch->tree->processes, link)
-    {
+    TAILQ_FOREACH(process, &watch->tree->processes, link) {
         rss_bytes += total(process->resident);
         mapped_bytes += process->resident.mapped_bytes;
         processes += process->sampled;
@@ -304,7 +302,7 @@ struct opt_u64 memory_pss_bytes(const struct memory_watch *watch)
     if (watch->why)
         return MISSING(opt_u64, watch->why);
     TAILQ_FOREACH(process, &watch->tree->processes, link)
-    sum += process->gone ? 0 : estimate_pss(process);
+        sum += process->gone ? 0 : estimate_pss(process);
     return some_u64(sum);
 }
 

@@ -181,8 +181,7 @@ void processes_report(const struct process_sampler *sampler, uint64_t now_ns)
     const struct process *process;
 
     add_times(&sample, &sampler->launcher);
-    TAILQ_FOREACH(process, &sampler->tree->processes, link)
-    {
+    TAILQ_FOREACH(process, &sampler->tree->processes, link) {
         if (!process->sampled || process->gone)
             continue;
         add_times(&sample, &process->stat);
@@ -205,7 +204,7 @@ bool processes_have_reaped(const struct process_sampler *sampler)
     const struct process *process;
 
     TAILQ_FOREACH(process, &sampler->tree->processes, link)
-    if (process->stat.child_minor_faults)
-        return true;
+        if (process->stat.child_minor_faults)
+            return true;
     return sampler->launcher.child_minor_faults > 0;
 }

@@ -154,11 +154,12 @@ static void sample_thread(struct thread_sampler *sampler, struct thread *thread,
     uint64_t busy_ns = excess_u64(times.running_ns + times.queued_ns, thread->running_ns + thread->queued_ns);
     bool mostly_blocked = ran && 2 * busy_ns < excess_u64(now_ns, thread->seen_ns);
     enum sight sight = find_wait(sampler, thread, ran, mostly_blocked, &waiting);
+    bool ends_job = thread->tid == tree->env->job->pid && thread->process->threads == 1;
 
-    if (sight == EXITED) /* since some time after the last sample, which therefore dates this one */
-        now_ns = MIN(now_ns, thread->seen_ns + busy_ns);
-    else
+    if (sight != EXITED)
         note_cpus(sampler, thread);
+    else if (!ends_job) /* it ended some time after the last sample, which therefore dates this one */
+        now_ns = MIN(now_ns, thread->seen_ns + busy_ns);
     emit(tree, thread, times, &waiting, sight, now_ns);
     thread->sampled = true;
     thread->seen_ns = now_ns;

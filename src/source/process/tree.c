@@ -48,9 +48,9 @@ void tree_release(struct tree *tree)
     struct thread *thread;
 
     TAILQ_FOREACH(process, &tree->processes, link)
-    close_process_files(tree, process);
+        close_process_files(tree, process);
     TAILQ_FOREACH(thread, &tree->threads, link)
-    close_files(tree, thread);
+        close_files(tree, thread);
     map_release_values(&tree->by_tid);
     map_release_values(&tree->by_pid);
 }
