@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(os.environ.get("RIGPROF_BUILD", Path(__file__).resolve().parents[1] / "build"))
+REPOSITORY = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("RIGPROF_BUILD", REPOSITORY / "build"))
 RIGPROF = BUILD / "rigprof"
 WORKLOADS = BUILD / "workloads"
 MIB = 1 << 20

@@ -13,6 +13,7 @@ from terminal import Terminal
 # Every command that gives a result, with arguments that fill all of its sections.
 MEASURING = {
     "run": ["--", *EVENTFUL_JOB],
+    "report": [],
     "doctor": [],
 }
 OTHERS = ["render", "completion", "help"]

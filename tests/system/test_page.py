@@ -10,6 +10,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from harness import BUILD, EVENTFUL_JOB
+from machines import server
 
 SAMPLE_PAGE = BUILD / "tests/sample_page"
 WHOLE_RANGE = [0, 19999.9]
@@ -172,3 +173,14 @@ def test_cards_of_facts_use_every_column(browser, rigprof, tmp_path):
     rigprof("run", "-o", "run.html", "true")
     browser.get((tmp_path / "run.html").as_uri())
     assert len({card.location["x"] for card in shown(browser, ".facts .card")}) == 3
+
+
+def test_the_page_of_a_machine_draws_its_topology_and_slots(browser, rigprof, tmp_path):
+    server(tmp_path / "machine")
+    rigprof("report", "--sysroot", "machine", "-o", "report.html", check=True)
+    browser.get((tmp_path / "report.html").as_uri())
+    first, second = texts(browser, "[data-kind=socket] [data-kind=node]")
+    assert all(part in first for part in ("NUMA node 0", "L3 30 MiB", "0,4", "eth0", "mlx5_0/1"))
+    assert all(part in second for part in ("NUMA node 1", "3,7", "GPU 0", "nvme0n1"))
+    assert len(texts(browser, "[data-kind=channel] [data-kind=dimm]")) == 4
+    assert browser.get_log("browser") == []

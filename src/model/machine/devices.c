@@ -5,7 +5,7 @@ static const struct field pci_device_fields[] = {
     { FIELD(pci_device, class_name), .label = "Class" },
     { FIELD(pci_device, vendor), .label = "Vendor" },
     { FIELD(pci_device, name), .label = "Device" },
-    { FIELD(pci_device, id), .label = "ID" },
+    { FIELD(pci_device, device_id), .label = "ID" },
     { FIELD(pci_device, class_code), .label = "Class code" },
     { FIELD(pci_device, driver), .label = "Driver" },
     { FIELD(pci_device, numa_node), .label = "Node", .unit = UNIT_ID },

@@ -5,7 +5,7 @@
 
 struct pci_device {
     const char *address;
-    struct opt_text class_name, vendor, name, id;
+    struct opt_text class_name, vendor, name, device_id;
     struct opt_text class_code, driver;
     struct opt_u64 numa_node, link_width, max_link_width, link_transfers_per_s;
     struct opt_u64 max_link_transfers_per_s;

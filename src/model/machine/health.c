@@ -22,7 +22,7 @@ static const struct field chassis_facts_fields[] = {
 const struct schema chassis_facts_schema = SCHEMA(chassis_facts);
 
 static const struct field logged_event_fields[] = {
-    { FIELD(logged_event, id), .label = "ID", .unit = UNIT_ID },
+    { FIELD(logged_event, entry), .label = "Entry", .unit = UNIT_ID },
     { FIELD(logged_event, time), .label = "Time" },
     { FIELD(logged_event, sensor_type), .label = "Sensor type" },
     { FIELD(logged_event, sensor), .label = "Sensor", .unit = UNIT_ID },

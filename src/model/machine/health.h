@@ -22,7 +22,7 @@ extern const struct schema chassis_facts_schema;
 
 /* An entry of the controller's system event log. */
 struct logged_event {
-    uint64_t id;
+    uint64_t entry;
     struct opt_text time, sensor_type;
     struct opt_u64 sensor;
     struct opt_text event;

@@ -101,7 +101,7 @@ static void add_event(struct survey *survey, const uint8_t *entry)
     uint32_t stamp;
 
     memcpy(&stamp, entry + 3, sizeof stamp);
-    event->id = entry[0] | (unsigned)entry[1] << 8;
+    event->entry = entry[0] | (unsigned)entry[1] << 8;
     if (entry[2] < FIRST_UNSTAMPED_TYPE)
         event->time = stamp > FIRST_REAL_TIME && stamp != UINT32_MAX
                           ? some_text(arena_strdup(survey->files.arena, iso_time(stamp * NS_PER_S).text))

@@ -111,7 +111,7 @@ static void add_device(struct bus *bus, const char *address)
         row->class_name = pci_class_name(&bus->names, class_code, files.arena);
     }
     if (KNOWN(vendor) && KNOWN(device)) {
-        row->id = some_text(arena_printf(files.arena, "%04x:%04x", vendor_id, device_id));
+        row->device_id = some_text(arena_printf(files.arena, "%04x:%04x", vendor_id, device_id));
         row->vendor = pci_vendor_name(&bus->names, vendor_id, files.arena);
         row->name = pci_device_name(&bus->names, vendor_id, device_id, files.arena);
         classify(bus, row, vendor_id, device_id, class_code);
