@@ -83,14 +83,12 @@ static const void *keep_first(const struct ledger *ledger, const void *kept, con
 void ledger_feed(struct ledger *ledger, const struct record *record)
 {
     const struct schema *type = record->schema;
-    const struct job_start *start = RECORD_AS(record, job_start);
-    const struct job_pause *pause = RECORD_AS(record, job_pause);
 
-    if (start) {
-        ledger->pid = start->pid;
+    if (type == &job_start_schema) {
+        ledger->pid = ((const struct job_start *)record->row)->pid;
         ledger->started_ns = record->time_ns;
-    } else if (pause) {
-        on_pause(ledger, pause->stopped, record->time_ns);
+    } else if (type == &job_pause_schema) {
+        on_pause(ledger, ((const struct job_pause *)record->row)->stopped, record->time_ns);
     } else if (type == &job_end_schema) {
         on_pause(ledger, false, record->time_ns);
         ledger->end = keep_first(ledger, ledger->end, record);
