@@ -36,7 +36,7 @@ static bool has_required_fields(const struct binding *binding)
 {
     for (size_t i = 0; i < binding->schema->field_count; i++) {
         const struct field *field = &binding->schema->fields[i];
-        bool found = field->optional;
+        bool found = field->optional || field->type == VALUE_TEXTS; /* which reads as empty */
 
         for (size_t column = 0; !found && column < binding->column_count; column++)
             found = binding->columns[column] == field;
