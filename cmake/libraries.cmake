@@ -3,7 +3,7 @@
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-set(rigprof_libraries Threads::Threads m)
+set(rigprof_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 function(rigprof_need name header package)
   if(NOT RIGPROF_SHARED_LIBS)
@@ -22,3 +22,4 @@ endfunction()
 
 rigprof_need(msgpack msgpack.h libmsgpack-dev msgpackc msgpack-c)
 rigprof_need(zstd zstd.h libzstd-dev zstd)
+rigprof_need(zlib zlib.h zlib1g-dev z)

@@ -49,12 +49,12 @@ need() {
 }
 
 need_build_tools() {
-    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev libjs-dygraphs
+    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev zlib1g-dev libxlsxwriter-dev libjs-dygraphs
 }
 
 need_test_tools() {
     need_build_tools
-    need libcmocka-dev python3 python3-pytest time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2
+    need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2
 }
 
 need_browser() {

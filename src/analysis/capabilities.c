@@ -31,7 +31,8 @@ static void finish(void *self, struct report *report)
     const struct reducer *reducer = self;
 
     report_add_table(report, "capabilities", "Capabilities", &capability_schema, reducer->rows.items,
-                     reducer->rows.count);
+                     reducer->rows.count)
+        ->row_key = "name";
     report->main_table = "capabilities";
 }
 

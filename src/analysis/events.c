@@ -173,6 +173,7 @@ static void add_tables(const struct events *events, const struct why *missing, s
     report_add(report, (struct section){
                            .key = "slowest_events",
                            .title = "Slowest events",
+                           .incidental = true,
                            .kind = SECTION_TABLE,
                            .schema = &event_row_schema,
                            .rows = { .items = events->slowest, .count = MIN(events->measured, SLOWEST_KEPT) },

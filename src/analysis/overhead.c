@@ -45,6 +45,7 @@ static void finish(void *self, struct report *report)
     struct section *section =
         report_add_facts(report, "overhead", "Cost of measuring", &overhead_schema, &reducer->row);
 
+    section->incidental = true;
     section->missing = reducer->closed ? NULL : &cut_short;
 }
 

@@ -46,7 +46,7 @@ static const struct field time_facts_fields[] = {
     { FIELD(time_facts, queued_s), .label = "Queued", .unit = UNIT_SECONDS,
       .help = "Ready, but without a CPU." },
     { FIELD(time_facts, blocked_s), .label = "Blocked", .unit = UNIT_SECONDS, .help = "Sleep included." },
-    { FIELD(time_facts, samples), .label = "Samples", .detail = true },
+    { FIELD(time_facts, samples), .label = "Samples", .detail = true, .incidental = true },
 };
 static const struct schema time_facts_schema = SCHEMA(time_facts);
 

@@ -1,8 +1,11 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "base/buf.h"
 
 void fd_close(int *fd)
 {
@@ -70,4 +73,21 @@ const char *scratch_folder(void)
         if (candidates[i] && candidates[i][0] == '/' && access(candidates[i], W_OK | X_OK) == 0)
             return candidates[i];
     return "/tmp";
+}
+
+int scratch_open(void)
+{
+    int fd = open(scratch_folder(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd >= 0)
+        return fd;
+
+    /* NFS and some overlays have no O_TMPFILE. */
+    AUTO_BUF struct buf path = { 0 };
+
+    buf_printf(&path, "%s/.rigprof-XXXXXX", scratch_folder());
+    fd = mkostemp(path.data, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path.data);
+    return fd;
 }

@@ -24,3 +24,5 @@ MUST_USE bool fd_reread(int fd, char *text, size_t capacity);
 
 /* Where scratch files go: $TMPDIR if usable, else the first writable of /tmp, /var/tmp and /dev/shm. */
 const char *scratch_folder(void);
+/* A new file there that has no name, or -1 with errno set. */
+MUST_USE int scratch_open(void);

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/recorder.h"
 #include "cli/reduction.h"
+#include "cli/shared_options.h"
 #include "cli/signals.h"
 #include "render/history.h"
 #include "target/local.h"
@@ -52,8 +53,7 @@ static void adapt_process(void)
 {
     struct rlimit files;
 
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    outputs_survive_failed_writes();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
@@ -177,18 +177,6 @@ static bool check_paths(struct session *session, struct arena *arena, struct err
            err_wrap(err, "--capture");
 }
 
-static struct texts wanted_sections(const struct command *command, const struct args *args,
-                                    struct arena *arena)
-{
-    struct texts all = args->only.count ? args->only : command_sections(command, arena);
-    LIST(const char *) wanted = { 0 };
-
-    for (size_t i = 0; i < all.count; i++)
-        if (!texts_contain(args->skip, all.items[i]))
-            *LIST_PUSH(arena, &wanted) = all.items[i];
-    return (struct texts){ .items = wanted.items, .count = wanted.count };
-}
-
 int measure_main(const struct command *command, struct args *args, struct arena *arena)
 {
     struct session session = { .command = command,
@@ -199,7 +187,7 @@ int measure_main(const struct command *command, struct args *args, struct arena 
 
     args->request.command = command->name;
     args->request.sources = texts_split(arena, command->sources, ',');
-    args->request.sections = wanted_sections(command, args, arena);
+    args->request.sections = sections_chosen(args, command_sections(command, arena), arena);
     args->request.capture = some_bool(KNOWN(args->capture));
     args->request.job_stdout_to_stderr = some_bool(texts_contain(args->outputs, "-"));
     if (!check_paths(&session, arena, &err))

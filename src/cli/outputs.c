@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <signal.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/whole_file.h"
 #include "cli/console.h"
+#include "cli/shared_options.h"
 
 #define MOST_NAME_BYTES 100
 
@@ -43,6 +45,11 @@ static bool refuse_extension(const struct outputs *outputs, const char *path, st
     return err_set(err, EINVAL, "%s names no format. End it in %s.rig, or in / for a folder", path, known);
 }
 
+static bool format_check(const struct format *format, struct err *err)
+{
+    return !format || !format->check || format->check(err);
+}
+
 static bool plan_destination(struct outputs *outputs, const char *path, struct err *err)
 {
     struct stat found;
@@ -61,6 +68,8 @@ static bool plan_destination(struct outputs *outputs, const char *path, struct e
             return refuse_extension(outputs, path, err);
         if (!named) /* /dev/null, or a shell's >(...) */
             destination.format = outputs->printed;
+        if (!format_check(destination.format, err))
+            return err_wrap(err, "%s", path);
         if (!whole_file_check(path, err))
             return false;
     }
@@ -80,9 +89,16 @@ static bool spare_inputs(const char *path, struct texts inputs, struct err *err)
     return true;
 }
 
-static bool is_selected(const struct args *args, const char *key)
+static bool check_printed(const struct outputs *outputs, const char *name, struct err *err)
 {
-    return (!args->only.count || texts_contain(args->only, key)) && !texts_contain(args->skip, key);
+    bool binary = text_is(name, "rig") || (outputs->printed && outputs->printed->binary);
+
+    if (binary && (outputs->screen == stderr || isatty(STDOUT_FILENO))) {
+        err_format(err, EINVAL, "it is binary, and needs a file or pipe of its own");
+        return err_hint(
+            err, arena_printf(outputs->arena, "Use -o FILE.%s, or add -o - and redirect stdout.", name));
+    }
+    return format_check(outputs->printed, err);
 }
 
 bool outputs_plan(struct outputs *outputs, const struct args *args, struct texts inputs, struct arena *arena,
@@ -95,11 +111,9 @@ bool outputs_plan(struct outputs *outputs, const struct args *args, struct texts
                                  .arena = arena,
                                  .screen = args->request.job.count && !dash ? stderr : stdout,
                                  .printed = format_find(format) };
-    if (text_is(format, "rig") && (outputs->screen == stderr || isatty(STDOUT_FILENO))) {
-        err_format(err, EINVAL, "--format rig: a recording is binary, and needs a file or pipe of its own");
-        return err_hint(err, "Use -o FILE.rig, or add -o - and redirect stdout.");
-    }
-    if (KNOWN(args->table) && !is_selected(args, args->table.value))
+    if (!check_printed(outputs, format, err))
+        return err_wrap(err, "--format %s", format);
+    if (KNOWN(args->table) && !section_is_chosen(args, args->table.value))
         return err_set(err, EINVAL, "--table: %s is left out by --only or --skip", args->table.value);
     for (size_t i = 0; i < args->outputs.count; i++) {
         const char *path = args->outputs.items[i];
@@ -134,7 +148,7 @@ void outputs_select(const struct outputs *outputs, const struct document *docume
         size_t kept = 0;
 
         for (size_t j = 0; j < report->sections.count; j++)
-            if (is_selected(outputs->args, report->sections.items[j]->key))
+            if (section_is_chosen(outputs->args, report->sections.items[j]->key))
                 report->sections.items[kept++] = report->sections.items[j];
         report->sections.count = kept;
         if (kept && !(report->main_table && report_find(report, report->main_table)))
@@ -153,6 +167,7 @@ static bool write_file(struct outputs *outputs, const char *path, const struct f
     if (whole_file_open(&file, path, &err)) {
         if (!format->render(file.out, document, &options, &err)) {
             whole_file_abandon(&file);
+            err_prepend(&err, "%s", path);
         } else if (whole_file_commit(&file, &err)) {
             *LIST_PUSH(outputs->arena, &outputs->written) = path;
             return true;
@@ -171,9 +186,13 @@ static bool write_folder(struct outputs *outputs, const char *folder, const stru
 
     for (size_t i = 0; i < formats.count; i++) {
         const struct format *format = formats.items[i];
+        const char *path = outputs_name(outputs, folder, host, first->command, format->extension);
+        struct err err;
 
-        whole &= write_file(outputs, outputs_name(outputs, folder, host, first->command, format->extension),
-                            format, document);
+        if (format_check(format, &err))
+            whole &= write_file(outputs, path, format, document);
+        else if (!outputs->args->quiet)
+            console_say("skipped %s: %s. %s", path, err.text, err.hint);
     }
     return whole;
 }
@@ -241,4 +260,19 @@ bool outputs_print(const struct outputs *outputs, const struct document *documen
         console_say("added a row to %s", outputs->appended);
     fflush(stderr);
     return printed;
+}
+
+bool outputs_deliver(struct outputs *outputs, const struct document *document, bool summary)
+{
+    outputs_select(outputs, document);
+
+    bool written = outputs_write(outputs, document);
+
+    return outputs_print(outputs, document, summary) && written;
+}
+
+void outputs_survive_failed_writes(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }

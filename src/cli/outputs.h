@@ -35,3 +35,8 @@ void outputs_select(const struct outputs *outputs, const struct document *docume
 MUST_USE bool outputs_write(struct outputs *outputs, const struct document *document);
 /* Prints the result, unless `document` is NULL, and then the paths. False, having said so, on a failure. */
 MUST_USE bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary);
+/* Those three in turn. */
+MUST_USE bool outputs_deliver(struct outputs *outputs, const struct document *document, bool summary);
+
+/* Makes a closed pipe, or a limit on a file's size, an error to report rather than a signal. */
+void outputs_survive_failed_writes(void);

@@ -69,28 +69,70 @@ static const char *describe(struct loss loss, struct arena *arena)
     return loss_is_none(loss) ? "was cut short" : arena_printf(arena, "was cut short and %s", damage);
 }
 
-bool playback_read(const char *path, struct sink sink, struct loss *loss, struct err *err)
+struct tee {
+    struct sink tap;
+    struct reduction *reduction;
+};
+
+static void on_record(void *self, const struct record *record)
+{
+    const struct tee *tee = self;
+
+    if (tee->tap.put)
+        tee->tap.put(tee->tap.self, record);
+    reduction_put(tee->reduction, record);
+}
+
+bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int fd = text_is(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
         return err_set(err, errno, "%s: %m", path);
-    if (!recording_read(fd, sink, loss, err))
+
+    struct tee tee = { .tap = tap, .reduction = reduction_new() };
+
+    *playback = (struct playback){ .path = path, .reduction = tee.reduction };
+    if (!recording_read(fd, (struct sink){ .put = on_record, .self = &tee }, &playback->loss, err))
         return err_wrap(err, "%s", path);
-    if (!loss_is_none(*loss))
-        console_say("warning: %s %s; showing what it holds", path, describe(*loss, &arena));
+    if (!loss_is_none(playback->loss))
+        console_say("warning: %s %s; showing what it holds", path, describe(playback->loss, &arena));
+    playback->report = reduction_finish(playback->reduction);
     return true;
 }
 
-void loss_report(struct loss loss, struct report *report)
+bool playback_command(const struct playback *playbacks, size_t count, const char *use,
+                      const struct command **recorded, struct err *err)
+{
+    *recorded = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct command *command = reduction_outcome(playbacks[i].reduction).command;
+
+        if (command && *recorded && command != *recorded)
+            return err_set(err, EINVAL, "%s is a recording of %s, and cannot be %s with one of %s",
+                           playbacks[i].path, command->name, use, (*recorded)->name);
+        if (command)
+            *recorded = command;
+    }
+    return true;
+}
+
+void playback_free(struct playback *playbacks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (playbacks[i].reduction)
+            reduction_free(playbacks[i].reduction);
+}
+
+void loss_report(struct loss loss, const char *what, struct report *report)
 {
     if (loss_is_none(loss) || report->error)
         return;
 
-    struct finding *finding = report_add_finding(
-        report, "recording_incomplete", SEVERITY_WARNING,
-        "The recording %s, so this shows only a part of what happened.", describe(loss, report->arena));
+    struct finding *finding = report_add_finding(report, "recording_incomplete", SEVERITY_WARNING,
+                                                 "%s %s, so this shows only a part of what happened.", what,
+                                                 describe(loss, report->arena));
 
     evidence_count(report, finding, "damaged_bytes", "Damaged", UNIT_BYTES, loss.damaged_bytes);
     evidence_count(report, finding, "lost_frames", "Lost frames", UNIT_NONE, loss.lost_frames);

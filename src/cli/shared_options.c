@@ -39,3 +39,31 @@ const struct option_group format_options = OPTION_GROUP("Output", format);
 const struct option_group output_options = OPTION_GROUP("Output", output);
 const struct option_group sysroot_options = OPTION_GROUP("The machine", sysroot);
 const struct option_group general_options = OPTION_GROUP("General", general);
+
+bool section_is_chosen(const struct args *args, const char *key)
+{
+    return (!args->only.count || texts_contain(args->only, key)) && !texts_contain(args->skip, key);
+}
+
+struct texts sections_chosen(const struct args *args, struct texts all, struct arena *arena)
+{
+    LIST(const char *) chosen = { 0 };
+
+    for (size_t i = 0; i < all.count; i++)
+        if (section_is_chosen(args, all.items[i]))
+            *LIST_PUSH(arena, &chosen) = all.items[i];
+    return (struct texts){ .items = chosen.items, .count = chosen.count };
+}
+
+static bool check_list(const char *option, struct texts asked, struct texts known, struct err *err)
+{
+    for (size_t i = 0; i < asked.count; i++)
+        if (!choice_check(known, asked.items[i], err))
+            return err_wrap(err, "--%s", option);
+    return true;
+}
+
+bool sections_check(const struct args *args, struct texts known, struct err *err)
+{
+    return check_list("only", args->only, known, err) && check_list("skip", args->skip, known, err);
+}

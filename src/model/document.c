@@ -110,6 +110,12 @@ const char *severity_name(enum severity severity)
     return names[severity];
 }
 
+bool section_measures(const struct section *section, const struct field *field)
+{
+    return value_is_number((struct value){ .type = field->type }) && field->unit != UNIT_ID &&
+           !(section->x_key && text_is(field->key, section->x_key));
+}
+
 struct row_cursor rows_open(const struct section *section)
 {
     bool iterated = section->rows.open && !section->missing;

@@ -69,7 +69,7 @@ struct section {
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
 
     bool incidental;          /* as for a field */
-    const char *row_key;      /* the column that names a row, by which two tables are matched; or NULL */
+    const char *row_key;      /* the columns, separated by commas, that name a row and so match it; or NULL */
     const struct box *figure; /* drawn above the rows; or NULL */
 
     const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */
@@ -123,6 +123,8 @@ void evidence_text(struct report *report, struct finding *finding, const char *k
                    const char *text);
 
 const char *severity_name(enum severity severity);
+/* Whether a column of a series is something measured, which has a mean, rather than a time or a name. */
+bool section_measures(const struct section *section, const struct field *field);
 
 /* AUTO_ROWS struct row_cursor cursor = rows_open(section);
  * for (const void *row; (row = rows_next(&cursor));) */

@@ -29,6 +29,8 @@ struct value field_get(const struct field *field, const void *row)
     const char *member = (const char *)row + field->offset;
     struct value value = { .type = field->type, .state = PRESENT };
 
+    if (field->mixed)
+        return ((const struct any_value *)member)->value;
     if (field->optional) {
         memcpy(&value.state, member, sizeof value.state);
         if (value.state != PRESENT) {
@@ -45,10 +47,19 @@ struct value field_get(const struct field *field, const void *row)
     return value;
 }
 
+enum unit field_unit(const struct field *field, const void *row)
+{
+    return field->mixed ? ((const struct any_value *)((const char *)row + field->offset))->unit : field->unit;
+}
+
 void field_set(const struct field *field, void *row, struct value value)
 {
     char *member = (char *)row + field->offset;
 
+    if (field->mixed) {
+        ((struct any_value *)member)->value = value;
+        return;
+    }
     if (field->optional) {
         struct opt_u64 head = { .state = value.state, .why = value.why };
 
@@ -104,6 +115,29 @@ void *schema_missing_row(const struct schema *schema, const struct why *why, str
     return row;
 }
 
+static bool texts_equal(struct texts a, struct texts b)
+{
+    for (size_t i = 0; i < a.count && a.count == b.count; i++)
+        if (!text_is(a.items[i], b.items[i]))
+            return false;
+    return a.count == b.count;
+}
+
+bool value_equal(struct value a, struct value b)
+{
+    if (!KNOWN(a) || !KNOWN(b))
+        return KNOWN(a) == KNOWN(b);
+    if (a.type != b.type)
+        return false;
+    if (a.type == VALUE_TEXT)
+        return text_is(a.text, b.text);
+    if (a.type == VALUE_TEXTS)
+        return texts_equal(a.texts, b.texts);
+    if (a.type == VALUE_BOOL)
+        return a.flag == b.flag;
+    return a.type == VALUE_F64 ? a.f64 == b.f64 : a.u64 == b.u64;
+}
+
 bool value_is_number(struct value value)
 {
     return value.type == VALUE_U64 || value.type == VALUE_I64 || value.type == VALUE_F64;
@@ -137,6 +171,14 @@ static struct number_text plain_digits(struct value value)
     return out;
 }
 
+static struct number_text human_change(double percent)
+{
+    struct number_text out;
+
+    snprintf(out.text, sizeof out.text, "%s%.30s%%", percent > 0 ? "+" : "", human_number(percent).text);
+    return out;
+}
+
 struct number_text value_human(struct value value, enum unit unit)
 {
     double number = value_as_f64(value);
@@ -156,6 +198,8 @@ struct number_text value_human(struct value value, enum unit unit)
         return human_seconds(number / 1e9);
     case UNIT_PERCENT:
         return human_percent(number);
+    case UNIT_CHANGE:
+        return human_change(number);
     case UNIT_PER_S:
         return followed_by(human_number(number), "/s");
     case UNIT_BYTES_PER_S:
@@ -184,6 +228,7 @@ const char *unit_suffix(enum unit unit)
         [UNIT_SECONDS] = "_s",
         [UNIT_NANOSECONDS] = "_ns",
         [UNIT_PERCENT] = "_percent",
+        [UNIT_CHANGE] = "_percent",
         [UNIT_PER_S] = "_per_s",
         [UNIT_BYTES_PER_S] = "_bytes_per_s",
         [UNIT_HERTZ] = "_hz",

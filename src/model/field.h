@@ -17,6 +17,7 @@ enum unit {
     UNIT_SECONDS,     /* _s */
     UNIT_NANOSECONDS, /* _ns, only in records */
     UNIT_PERCENT,     /* _percent */
+    UNIT_CHANGE,      /* _percent, shown with its sign */
     UNIT_PER_S,       /* _per_s */
     UNIT_BYTES_PER_S, /* _bytes_per_s */
     UNIT_HERTZ,       /* _hz */
@@ -34,11 +35,13 @@ struct field {
     bool counter;    /* only ever grows, as opposed to a gauge */
     bool detail;     /* left out of the short text summary */
     bool incidental; /* differs between any two machines or moments, so that comparisons leave it out */
+    bool sparse;     /* applies to some rows only: in the others people see a blank, and no note */
 
     /* Set by FIELD_AT. A member that is not optional is in every row, so one added after a release must be.
      */
     enum value_type type;
     bool optional;
+    bool mixed; /* a struct any_value, whose type and unit differ from row to row; never in a record */
     size_t offset;
 };
 
@@ -51,7 +54,9 @@ struct field {
         double: VALUE_F64, struct opt_f64: VALUE_F64,                            \
         bool: VALUE_BOOL, struct opt_bool: VALUE_BOOL,                           \
         const char *: VALUE_TEXT, struct opt_text: VALUE_TEXT,                   \
-        struct texts: VALUE_TEXTS),                                              \
+        struct texts: VALUE_TEXTS, struct any_value: VALUE_TEXT),                \
+    .mixed = _Generic(((struct row *)0)->member,                                 \
+        struct any_value: true, default: false),                                 \
     .optional = _Generic(((struct row *)0)->member,                              \
         uint64_t: false, int64_t: false, double: false, bool: false,             \
         const char *: false, struct texts: false, default: true)
@@ -84,8 +89,15 @@ struct value {
     };
 };
 
+/* A cell that brings its own type and unit. */
+struct any_value {
+    struct value value;
+    enum unit unit;
+};
+
 /* A NULL text or a number that is not finite comes out as missing. */
 struct value field_get(const struct field *field, const void *row);
+enum unit field_unit(const struct field *field, const void *row);
 /* `value` has the field's type, and is present unless the field is optional. Text is not copied. */
 void field_set(const struct field *field, void *row, struct value value);
 
@@ -96,6 +108,8 @@ void *schema_missing_row(const struct schema *schema, const struct why *why, str
 /* A copy that shares nothing with `row`. */
 void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena);
 
+/* Two missing values are equal, whatever their reasons. */
+bool value_equal(struct value a, struct value b);
 bool value_is_number(struct value value);
 /* These two take a number that is present. */
 double value_as_f64(struct value value);

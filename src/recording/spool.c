@@ -1,7 +1,6 @@
 #include "recording/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -30,23 +29,6 @@ struct spool *spool_new(uint64_t most_bytes)
     return spool;
 }
 
-static int open_unlinked(const char *folder)
-{
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-
-    if (fd >= 0)
-        return fd;
-
-    /* NFS and some overlays have no O_TMPFILE. */
-    AUTO_BUF struct buf path = { 0 };
-
-    buf_printf(&path, "%s/.rigprof-XXXXXX", folder);
-    fd = mkostemp(path.data, O_CLOEXEC);
-    if (fd >= 0)
-        unlink(path.data);
-    return fd;
-}
-
 /* On failure the tail stays in memory, so none of it is lost. */
 static bool move_tail_to_file(struct spool *spool, struct err *err)
 {
@@ -54,7 +36,7 @@ static bool move_tail_to_file(struct spool *spool, struct err *err)
         return err_set(err, EFBIG, "the records outgrew the %s set aside for them",
                        human_bytes((double)spool->most_bytes).text);
     if (spool->fd < 0)
-        spool->fd = open_unlinked(scratch_folder());
+        spool->fd = scratch_open();
     if (spool->fd < 0 || !fd_write_all(spool->fd, spool->tail.data, spool->tail.length)) {
         int code = errno;
 

@@ -1,6 +1,5 @@
 #include "render/grid.h"
 
-#include "base/buf.h"
 #include "render/gaps.h"
 #include "render/wording.h"
 
@@ -68,8 +67,11 @@ static void list_rows(struct builder *b)
             const struct field *field = b->grid.columns.items[i].field;
             struct value value = field_get(field, row);
 
-            gaps_note(&b->gaps, field, value);
-            cells[i] = cell_of(b->arena, value, field->unit);
+            cells[i] = cell_of(b->arena, value, field_unit(field, row));
+            if (!field->sparse)
+                gaps_note(&b->gaps, field, value);
+            else if (cells[i].missing)
+                cells[i].text = "";
         }
     }
 }
@@ -82,7 +84,7 @@ static void drop_empty_columns(struct grid *grid)
     if (grid->rows.count == 0 || grid->columns.count == 0)
         return;
     for (size_t column = 1; column < grid->columns.count; column++) {
-        bool empty = true;
+        bool empty = !grid->columns.items[column].field->mixed;
 
         for (size_t row = 0; row < grid->rows.count; row++) {
             empty &= grid->rows.items[row][column].missing;
@@ -134,12 +136,6 @@ static void add_spread_row(struct builder *b, const struct spread *spread)
                      UNIT_NONE);
 }
 
-static bool is_measurement(const struct section *section, const struct field *field)
-{
-    return value_is_number((struct value){ .type = field->type }) && field->unit != UNIT_ID &&
-           !(section->x_key && text_is(field->key, section->x_key));
-}
-
 static void summarise_series(struct builder *b)
 {
     const struct schema *schema = b->section->schema;
@@ -149,7 +145,7 @@ static void summarise_series(struct builder *b)
     for (size_t i = 0; i < COUNT(spread_columns); i++)
         add_column(b, &spread_columns[i]);
     for (size_t i = 0; i < schema->field_count; i++)
-        if (is_measurement(b->section, &schema->fields[i]) && admit_field(b, &schema->fields[i], NULL))
+        if (section_measures(b->section, &schema->fields[i]) && admit_field(b, &schema->fields[i], NULL))
             LIST_PUSH(b->arena, &spreads)->field = &schema->fields[i];
 
     for (const void *row; (row = rows_next(&cursor)); b->rows_read++) {
@@ -168,31 +164,6 @@ static void summarise_series(struct builder *b)
 static void add_note(struct builder *b, const char *note)
 {
     *LIST_PUSH(b->arena, &b->grid.notes) = note;
-}
-
-/* One sentence for each reason, naming all the columns that it explains. */
-static void explain_gaps(struct builder *b)
-{
-    const struct gap *gaps = b->gaps.list.items;
-    size_t count = b->gaps.list.count;
-    bool *explained = arena_alloc(b->arena, count, sizeof *explained);
-
-    for (size_t first = 0; first < count; first++) {
-        AUTO_BUF struct buf labels = { 0 };
-
-        if (explained[first])
-            continue;
-        for (size_t i = first; i < count; i++) {
-            if (!why_equal(gaps[i].why, gaps[first].why))
-                continue;
-            buf_printf(&labels, "%s%s", i == first ? "" : ", ", word_label(b->arena, gaps[i].field));
-            if (gaps[i].rows < b->rows_read)
-                buf_printf(&labels, " (%s of %s rows)", human_count(gaps[i].rows).text,
-                           human_count(b->rows_read).text);
-            explained[i] = true;
-        }
-        add_note(b, word_missing(b->arena, buf_text(&labels), gaps[first].why));
-    }
 }
 
 struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits)
@@ -219,6 +190,10 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
         add_note(&b, "None.");
     if (section->incomplete)
         add_note(&b, word_missing(arena, "Further rows", *section->incomplete));
-    explain_gaps(&b);
+
+    struct texts reasons = word_gaps(arena, &b.gaps, b.rows_read);
+
+    for (size_t i = 0; i < reasons.count; i++)
+        add_note(&b, reasons.items[i]);
     return b.grid;
 }

@@ -17,6 +17,8 @@ struct format {
     const char *name;      /* for --format */
     const char *extension; /* with its dot */
     bool omits_findings;
+    bool binary;
+    bool (*check)(struct err *err); /* whether it can be written on this machine; optional */
     bool (*render)(FILE *out, const struct document *document, const struct render_options *options,
                    struct err *err);
 };

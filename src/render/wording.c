@@ -52,6 +52,32 @@ const char *word_missing(struct arena *arena, const char *what, struct why why)
     return text_printable(arena, buf_text(&out));
 }
 
+struct texts word_gaps(struct arena *arena, const struct gaps *gaps, size_t rows)
+{
+    const struct gap *all = gaps->list.items;
+    size_t count = gaps->list.count;
+    bool *explained = arena_alloc(arena, count, sizeof *explained);
+    LIST(const char *) sentences = { 0 };
+
+    for (size_t first = 0; first < count; first++) {
+        AUTO_BUF struct buf labels = { 0 };
+
+        if (explained[first])
+            continue;
+        for (size_t i = first; i < count; i++) {
+            if (!why_equal(all[i].why, all[first].why))
+                continue;
+            buf_printf(&labels, "%s%s", i == first ? "" : ", ", word_label(arena, all[i].field));
+            if (all[i].rows < rows)
+                buf_printf(&labels, " (%s of %s rows)", human_count(all[i].rows).text,
+                           human_count(rows).text);
+            explained[i] = true;
+        }
+        *LIST_PUSH(arena, &sentences) = word_missing(arena, buf_text(&labels), all[first].why);
+    }
+    return (struct texts){ .items = sentences.items, .count = sentences.count };
+}
+
 const char *word_heading(struct arena *arena, const struct report *report)
 {
     return text_printable(arena, arena_printf(arena, "rigprof%s%s on %s", report->command ? " " : "",

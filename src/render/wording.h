@@ -1,7 +1,7 @@
 /* The words that every format for people shares. All that comes from here is printable. */
 #pragma once
 
-#include "model/document.h"
+#include "render/gaps.h"
 
 #define MISSING_MARK     "n/a"
 #define SIMULATED_NOTICE "Simulated data: nothing here was measured on real hardware."
@@ -14,6 +14,8 @@ const char *word_finding_kind(const struct finding *finding);
 const char *word_evidence(struct arena *arena, const struct finding *finding);
 /* "Not available: reason. Remedy.", or "`what` not available: ..." unless `what` is NULL. */
 const char *word_missing(struct arena *arena, const char *what, struct why why);
+/* Such a sentence for each reason, naming all the columns that it explains. `rows` is how many were seen. */
+struct texts word_gaps(struct arena *arena, const struct gaps *gaps, size_t rows);
 /* "rigprof run on node7" */
 const char *word_heading(struct arena *arena, const struct report *report);
 /* "2026-12-25T04:00:00Z, rigprof 0.1.0" */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/late.h"
 #include "model/surroundings.h"
 #include "source/host/cgroup.h"
 #include "source/process/tracer.h"
@@ -63,6 +64,11 @@ static bool probe_cgroup(const struct source_env *env, struct err *err)
     return err_hint(err, "Mount /sys/fs/cgroup; read-only is enough.");
 }
 
+static bool probe_xlsx(UNUSED const struct source_env *env, struct err *err)
+{
+    return late_load(&late_xlsxwriter, NULL, 0, NULL, err);
+}
+
 static const struct probe {
     const char *name, *gives;
     bool (*run)(const struct source_env *env, struct err *err);
@@ -73,6 +79,7 @@ static const struct probe {
     { .name = "shared_memory", .gives = "Memory of a tree, shared pages once", .run = probe_shared_memory },
     { .name = "io_accounting", .gives = "Bytes that a job reads and writes", .run = probe_io },
     { .name = "cgroup_limits", .gives = "CPU quotas, memory limits, OOM kills", .run = probe_cgroup },
+    { .name = "xlsx", .gives = "Results as Excel workbooks", .run = probe_xlsx },
 };
 
 static void *prepare(const struct source_env *env, UNUSED struct err *unused)

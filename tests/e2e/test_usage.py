@@ -16,7 +16,7 @@ MEASURING = {
     "report": [],
     "doctor": [],
 }
-OTHERS = ["render", "completion", "help"]
+OTHERS = ["diff", "render", "completion", "help"]
 COMMANDS = [*MEASURING, *OTHERS]
 ENVELOPE = {"schema", "command", "host", "time", "simulated", "version", "subject", "findings", "missing"}
 KEY = re.compile("[a-z][a-z0-9_]*")

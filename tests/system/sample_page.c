@@ -1,5 +1,7 @@
-/* Prints a page with all that the renderer must cope with: several hosts, of which one failed and one is
- * simulated, a long series, a long table, and text that looks like markup. */
+/* sample_page [FORMAT [SERIES_ROWS]] prints a page with all that a renderer must cope with: several hosts, of
+ * which one failed and one is simulated, a long series, a long table, and text that looks like markup. */
+#include <stdlib.h>
+
 #include "../unit/sample.h"
 
 enum { SERIES_ROWS = 200000, TABLE_ROWS = 2500 };
@@ -14,18 +16,21 @@ static void add_long_table(struct report *report)
     report_add_table(report, "workers", "Workers", &sample_program_schema, rows, TABLE_ROWS);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct report *reports[] = { sample_run(&arena, "node1", "sqlite3"),
                                  sample_run(&arena, SAMPLE_ODD_TEXT, SAMPLE_ODD_TEXT),
                                  sample_empty(&arena, "node3") };
     struct document document = { .reports = reports, .count = COUNT(reports), .name_hosts = true };
+    struct err err;
 
-    sample_add_series(reports[0], SERIES_ROWS);
+    sample_add_series(reports[0], argc > 2 ? strtoul(argv[2], NULL, 10) : SERIES_ROWS);
     sample_add_series(reports[1], 1);
     add_long_table(reports[1]);
     reports[1]->simulated = true;
     reports[2]->error = "connection refused";
-    return fputs(sample_render(&arena, "html", document, (struct render_options){ 0 }), stdout) == EOF;
+    return !format_find(argc > 1 ? argv[1] : "html")
+                ->render(stdout, &document, &(struct render_options){ 0 }, &err) ||
+           fflush(stdout) != 0;
 }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 static const struct field event_row_fields[] = {
-    { FIELD(event_row, time_s), .label = "Ended at", .unit = UNIT_SECONDS },
+    { FIELD(event_row, time_s), .label = "Ended at", .unit = UNIT_SECONDS, .incidental = true },
     { FIELD(event_row, index), .label = "Place in file", .unit = UNIT_ID, .help = "Counted from 0." },
     { FIELD(event_row, number), .label = "Event", .unit = UNIT_ID },
     { FIELD(event_row, warm_up), .label = "Warm-up" },

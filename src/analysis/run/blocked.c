@@ -147,6 +147,7 @@ struct section *blocked_report(const struct blocked *blocked, double coverage, s
     struct section *section =
         report_add_table(report, "blocked_on", "Blocked on", &blocked_row_schema, rows, count);
 
+    section->row_key = "wait,object";
     section->note =
         "Sampled, and summed over threads. Waiting for a child, a thread or a pipe within the job is "
         "never a cause in itself.";

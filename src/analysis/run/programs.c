@@ -130,6 +130,8 @@ void programs_report(struct programs *programs, uint64_t cpu_ns, struct report *
     for (size_t i = 0; i < count; i++)
         rows[i].cpu_percent = cpu_ns ? 100 * rows[i].cpu_s / ns_to_s(cpu_ns) : 0;
 
-    report_add_table(report, "programs", "Programs", &program_schema, rows, count)->summary_rows =
-        count > 1 ? 4 : 0;
+    struct section *section = report_add_table(report, "programs", "Programs", &program_schema, rows, count);
+
+    section->summary_rows = count > 1 ? 4 : 0;
+    section->row_key = "name";
 }

@@ -16,7 +16,7 @@ struct verdict {
 
 static const struct field verdict_fields[] = {
     { FIELD(verdict, id), .label = "Verdict" },
-    { FIELD(verdict, summary), .label = "Summary" },
+    { FIELD(verdict, summary), .label = "Summary", .incidental = true },
 };
 static const struct schema verdict_schema = SCHEMA(verdict);
 

@@ -1,11 +1,9 @@
 #include <errno.h>
-#include <signal.h>
 
 #include "cli/commands/commands.h"
 #include "cli/console.h"
 #include "cli/playback.h"
 #include "cli/recorder.h"
-#include "cli/reduction.h"
 #include "cli/shared_options.h"
 #include "render/records.h"
 
@@ -13,7 +11,7 @@ struct rendering {
     const struct args *args;
     struct outputs outputs;
     struct texts paths;
-    LIST(struct reduction *) reductions;
+    struct playback *playbacks; /* one for each path */
     struct document document;
     struct recorder recorder; /* of the file being read */
     bool copies_written;
@@ -27,38 +25,26 @@ static void on_record(void *self, const struct record *record)
     if (KNOWN(*format) && text_is(format->value, "records"))
         record_put_json(stdout, record);
     recorder_put(&rendering->recorder, record);
-    reduction_put(rendering->reductions.items[rendering->reductions.count - 1], record);
 }
 
-static bool read_one(struct rendering *rendering, const char *path, struct err *err)
+static bool read_one(struct rendering *rendering, size_t index, struct err *err)
 {
-    struct reduction *reduction = reduction_new();
-    struct loss loss = { 0 };
+    struct playback *playback = &rendering->playbacks[index];
 
-    *LIST_PUSH(rendering->outputs.arena, &rendering->reductions) = reduction;
     rendering->recorder = (struct recorder){ .outputs = &rendering->outputs, .spared = rendering->paths };
 
-    bool readable = playback_read(path, (struct sink){ .put = on_record, .self = rendering }, &loss, err);
+    bool readable = playback_read(playback, rendering->paths.items[index],
+                                  (struct sink){ .put = on_record, .self = rendering }, err);
 
-    rendering->copies_written &= recorder_close(&rendering->recorder, readable && loss_is_none(loss));
+    rendering->copies_written &=
+        recorder_close(&rendering->recorder, readable && loss_is_none(playback->loss));
     if (!readable)
         return false;
-
-    struct report *report = reduction_finish(reduction);
-
-    loss_report(loss, report);
-    rendering->document.reports[rendering->document.count++] = report;
-    rendering->document.name_hosts |= !text_is(report->host, rendering->document.reports[0]->host);
+    loss_report(playback->loss, "The recording", playback->report);
+    rendering->document.reports[rendering->document.count++] = playback->report;
+    rendering->document.name_hosts |= !text_is(playback->report->host, rendering->document.reports[0]->host);
     if (rendering->args->debug)
-        reduction_debug(reduction);
-    return true;
-}
-
-static bool check_sections(const char *option, struct texts asked, struct texts known, struct err *err)
-{
-    for (size_t i = 0; i < asked.count; i++)
-        if (!choice_check(known, asked.items[i], err))
-            return err_wrap(err, "--%s", option);
+        reduction_debug(playback->reduction);
     return true;
 }
 
@@ -68,23 +54,14 @@ static bool check_against_command(const struct rendering *rendering, const struc
 {
     const struct args *args = rendering->args;
 
-    *recorded = NULL;
-    for (size_t i = 0; i < rendering->reductions.count; i++) {
-        const struct command *command = reduction_outcome(rendering->reductions.items[i]).command;
-
-        if (command && *recorded && command != *recorded)
-            return err_set(err, EINVAL, "%s is a recording of %s, and cannot be shown with one of %s",
-                           rendering->paths.items[i], command->name, (*recorded)->name);
-        if (command)
-            *recorded = command;
-    }
+    if (!playback_command(rendering->playbacks, rendering->paths.count, "shown", recorded, err))
+        return false;
 
     struct texts known =
         *recorded ? command_sections(*recorded, rendering->outputs.arena) : (struct texts){ 0 };
-    struct texts table = { .items = &args->table.value, .count = KNOWN(args->table) };
 
-    return check_sections("only", args->only, known, err) && check_sections("skip", args->skip, known, err) &&
-           check_sections("table", table, known, err);
+    return sections_check(args, known, err) &&
+           (!KNOWN(args->table) || choice_check(known, args->table.value, err) || err_wrap(err, "--table"));
 }
 
 static bool check_copies(const struct rendering *rendering, struct err *err)
@@ -110,17 +87,16 @@ static int render_all(struct rendering *rendering, struct arena *arena)
         !check_copies(rendering, &err))
         return console_fail(EXIT_USAGE, &err);
     rendering->document.reports = arena_alloc(arena, rendering->paths.count, sizeof(struct report *));
+    rendering->playbacks = arena_alloc(arena, rendering->paths.count, sizeof(struct playback));
     for (size_t i = 0; i < rendering->paths.count; i++)
-        if (!read_one(rendering, rendering->paths.items[i], &err))
+        if (!read_one(rendering, i, &err))
             return console_fail(EXIT_USAGE, &err);
     if (!check_against_command(rendering, &recorded, &err))
         return console_fail(EXIT_USAGE, &err);
 
-    outputs_select(&rendering->outputs, &rendering->document);
+    bool delivered =
+        outputs_deliver(&rendering->outputs, &rendering->document, recorded && recorded->summarised);
 
-    bool delivered = outputs_write(&rendering->outputs, &rendering->document);
-
-    delivered &= outputs_print(&rendering->outputs, &rendering->document, recorded && recorded->summarised);
     return delivered && rendering->copies_written ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -128,13 +104,11 @@ static int render_main(UNUSED const struct command *command, struct args *args, 
 {
     struct rendering rendering = { .args = args, .copies_written = true };
 
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    outputs_survive_failed_writes();
 
     int code = render_all(&rendering, arena);
 
-    for (size_t i = 0; i < rendering.reductions.count; i++)
-        reduction_free(rendering.reductions.items[i]);
+    playback_free(rendering.playbacks, rendering.playbacks ? rendering.paths.count : 0);
     return code;
 }
 

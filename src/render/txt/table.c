@@ -3,7 +3,7 @@
 #include "base/width.h"
 
 /* Text is not squeezed below this just to save a panel. */
-enum { NARROWEST_TEXT = 20 };
+enum { NARROWEST_TEXT = 20, NARROWEST_MIXED = 12 };
 
 struct table {
     struct screen *screen;
@@ -52,15 +52,21 @@ static void measure(struct table *t, bool wrap_labels)
     }
 }
 
-/* Narrows the widest text columns until the table fits, if it can. */
-static bool squeeze(struct table *t)
+/* Narrows the widest text columns, or only those of mixed values, until the table fits, if it can. */
+static bool squeeze(struct table *t, bool only_mixed)
 {
+    size_t narrowest = only_mixed ? NARROWEST_MIXED : NARROWEST_TEXT;
+
     while (total_width(t) > t->room) {
         size_t *widest = NULL;
 
-        for (size_t i = 0; i < t->grid->columns.count; i++)
-            if (!t->grid->columns.items[i].numeric && t->widths[i] > (widest ? *widest : NARROWEST_TEXT))
+        for (size_t i = 0; i < t->grid->columns.count; i++) {
+            const struct grid_column *column = &t->grid->columns.items[i];
+
+            if ((only_mixed ? column->field->mixed : !column->numeric) &&
+                t->widths[i] > (widest ? *widest : narrowest))
                 widest = &t->widths[i];
+        }
         if (!widest)
             return false;
         --*widest;
@@ -74,7 +80,7 @@ static void choose_widths(struct table *t)
     if (total_width(t) <= t->room)
         return;
     measure(t, !t->brief);
-    if (squeeze(t))
+    if (squeeze(t, true) || squeeze(t, false)) /* mixed values first, so that their keys stay whole */
         return;
     if (!t->brief)
         measure(t, true);

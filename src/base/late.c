@@ -1,0 +1,64 @@
+#include "base/late.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+/* Chart types were renumbered before 1.0.0, and distributions chose their own sonames until 1.0.7. */
+static bool is_xlsxwriter_1(void *handle, struct err *err)
+{
+    uint16_t (*version_id)(void) = dlsym(handle, "lxw_version_id");
+
+    return (version_id && version_id() >= 100) || err_set(err, ENOTSUP, "libxlsxwriter is older than 1.0.0");
+}
+
+const struct late_library late_xlsxwriter = {
+    .name = "libxlsxwriter",
+    .oldest = 1,
+    .newest = 24,
+    .remedy = "Install the package libxlsxwriter-dev (Debian, Ubuntu) or libxlsxwriter (others).",
+    .accepts = is_xlsxwriter_1,
+};
+
+static void *open_newest(const struct late_library *library, struct err *err)
+{
+    err_format(err, ENOENT, "%s is not installed", library->name);
+    for (unsigned number = library->newest + 1; number-- > library->oldest;) {
+        char soname[64];
+
+        snprintf(soname, sizeof soname, "%s.so.%u", library->name, number);
+
+        void *handle = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+
+        if (handle)
+            return handle;
+
+        /* One that is there but damaged, or that lacks a library of its own, is worth naming. */
+        const char *cause = dlerror();
+
+        if (!text_starts(cause, soname))
+            err_format(err, ELIBBAD, "%s cannot be loaded: %s", library->name, cause);
+    }
+    return NULL;
+}
+
+bool late_load(const struct late_library *library, const struct late_symbol *symbols, size_t count,
+               void *table, struct err *err)
+{
+    void *handle = open_newest(library, err);
+
+    if (!handle || (library->accepts && !library->accepts(handle, err)))
+        return err_hint(err, library->remedy);
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(handle, symbols[i].name);
+
+        if (!function) {
+            err_format(err, ENOTSUP, "this release of %s lacks %s", library->name, symbols[i].name);
+            return err_hint(err, library->remedy);
+        }
+        memcpy((char *)table + symbols[i].offset, &function, sizeof function);
+    }
+    return true;
+}

@@ -1,0 +1,123 @@
+#include "analysis/diff/diff.h"
+
+#include <errno.h>
+
+#include "analysis/diff/flat.h"
+#include "cli/commands/commands.h"
+#include "cli/console.h"
+#include "cli/outputs.h"
+#include "cli/playback.h"
+#include "cli/shared_options.h"
+
+enum { SIDES = 2 };
+
+static bool check_usage(const struct args *args, struct arena *arena, struct err *err)
+{
+    if (args->operands.count != SIDES)
+        return err_set(err, EINVAL, "diff needs two recordings, not %zu", args->operands.count);
+    if (text_is(args->operands.items[0], "-") && text_is(args->operands.items[1], "-"))
+        return err_set(err, EINVAL, "only one of the recordings can come from stdin");
+    return !KNOWN(args->table) ||
+           choice_check(texts_split(arena, DIFF_SECTION, ','), args->table.value, err) ||
+           err_wrap(err, "--table");
+}
+
+static bool check_destinations(const struct outputs *outputs, struct err *err)
+{
+    for (size_t i = 0; i < outputs->destinations.count; i++) {
+        const struct destination *to = &outputs->destinations.items[i];
+
+        if (!to->folder && !to->format)
+            return err_set(err, EINVAL,
+                           "--output: %s: diff measures nothing, so it has no recording to write", to->path);
+    }
+    return true;
+}
+
+static bool read_side(struct playback *side, const char *path, struct err *err)
+{
+    if (!playback_read(side, path, (struct sink){ 0 }, err))
+        return false;
+    return !side->report->error ||
+           err_set(err, EINVAL, "%s holds no result to compare: %s", path, side->report->error);
+}
+
+static bool choose_sections(const struct playback sides[SIDES], const struct args *args, struct texts *chosen,
+                            struct arena *arena, struct err *err)
+{
+    const struct command *recorded;
+
+    if (!playback_command(sides, SIDES, "compared", &recorded, err))
+        return false;
+
+    struct texts known =
+        texts_concat(arena, command_sections(recorded, arena), texts_split(arena, FLAT_FINDINGS, ','));
+
+    *chosen = sections_chosen(args, known, arena);
+    return sections_check(args, known, err);
+}
+
+static int diff_sides(struct playback sides[SIDES], const struct args *args, struct arena *arena)
+{
+    struct args delivery = *args;
+    struct diff_request request;
+    struct outputs outputs;
+    struct err err;
+
+    delivery.only = delivery.skip = (struct texts){ 0 }; /* they choose what goes in, not what comes out */
+    if (!check_usage(args, arena, &err) || !outputs_plan(&outputs, &delivery, args->operands, arena, &err) ||
+        !check_destinations(&outputs, &err) || !read_side(&sides[0], args->operands.items[0], &err) ||
+        !read_side(&sides[1], args->operands.items[1], &err) ||
+        !choose_sections(sides, args, &request.sections, arena, &err))
+        return console_fail(EXIT_USAGE, &err);
+    request.a = (struct diff_side){ .name = sides[0].path, .report = sides[0].report };
+    request.b = (struct diff_side){ .name = sides[1].path, .report = sides[1].report };
+
+    struct report *report = diff_report(&request, arena);
+    struct document document = { .reports = &report, .count = 1 };
+
+    report->subject = texts_shell_quote(arena, args->operands);
+    for (size_t i = 0; i < SIDES; i++) {
+        loss_report(sides[i].loss, sides[i].path, report);
+        if (args->debug)
+            reduction_debug(sides[i].reduction);
+    }
+    return outputs_deliver(&outputs, &document, false) ? EXIT_DONE : EXIT_FAILED;
+}
+
+static int diff_main(UNUSED const struct command *command, struct args *args, struct arena *arena)
+{
+    struct playback sides[SIDES] = { 0 };
+
+    outputs_survive_failed_writes();
+
+    int code = diff_sides(sides, args, arena);
+
+    playback_free(sides, SIDES);
+    return code;
+}
+
+/* clang-format off */
+static const struct option options[] = {
+    { .name = "format", .letter = 'f', .kind = OPTION_CHOICE, .metavar = "FORMAT", ARG(format),
+      .choices = DOCUMENT_FORMATS, .help = "What to print. Text unless this is given." },
+};
+/* clang-format on */
+static const struct option_group diff_options = OPTION_GROUP("Output", options);
+
+const struct command diff_command = {
+    .name = "diff",
+    .group = "Results",
+    .summary = "List what differs between two recordings of one command",
+    .usage = "A.rig B.rig",
+    .about = "Compares every value, and leaves out what always differs, such as uptime and serial numbers. "
+             "Rows are matched by name, and a series is compared by its means. The exit code is 0 whether or "
+             "not anything differs.\n"
+             "--only and --skip take the recorded command's sections, and findings. The file - is stdin.",
+    .examples = { "rigprof diff fast-node.rig slow-node.rig",
+                  "rigprof diff --only result,programs before.rig after.rig",
+                  "rigprof diff a.rig b.rig -f json | jq .differences" },
+    .operands = OPERANDS_FILES,
+    .options = { &diff_options, &output_options, &general_options },
+    .main = diff_main,
+};

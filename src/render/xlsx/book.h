@@ -1,0 +1,53 @@
+/* A workbook that is written a row at a time, in constant memory. After a failure nothing more is written,
+ * and book_close() reports it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/map.h"
+#include "model/field.h"
+#include "render/xlsx/library.h"
+
+enum { TAB_MOST_ROWS = 1048576 };
+
+enum text_style { TEXT_PLAIN, TEXT_HEADING, TEXT_WRAPPED, TEXT_STYLES };
+
+struct book {
+    struct arena *arena;
+    struct lxw lxw;
+    struct lxw_workbook *workbook;
+    FILE *archive; /* unlinked */
+    struct lxw_format *styles[TEXT_STYLES];
+    struct map number_formats; /* by pattern */
+    LIST(const char *) names;
+    struct arena cell_arena;
+    struct err err; /* its code is 0 until something fails */
+};
+
+/* A worksheet, and the place of its next cell. */
+struct tab {
+    struct book *book;
+    struct lxw_worksheet *sheet;
+    const char *name;
+    uint32_t row;
+    uint16_t column;
+    LIST(size_t) widths;
+};
+
+MUST_USE bool book_open(struct book *book, uint64_t created_ns, struct arena *arena, struct err *err);
+/* Copies the workbook to `out` if all of it could be made, and otherwise nothing. */
+MUST_USE bool book_close(struct book *book, FILE *out, struct err *err);
+/* Takes what a call of the library gave. False once anything has failed. */
+bool book_check(struct book *book, int code);
+
+/* It is named by a section's key, cut to Excel's 31 characters and made unique. */
+struct tab tab_new(struct book *book, const char *key);
+/* Each fills the next cell of the row. A text of NULL, or a missing value, leaves it empty. */
+void tab_put_text(struct tab *tab, enum text_style style, const char *text);
+void tab_put_value(struct tab *tab, struct value value, enum unit unit);
+void tab_end_row(struct tab *tab);
+/* Sizes the columns to the rows so far, keeps the first in view, and leaves an empty one for notes to follow.
+ */
+void tab_end_table(struct tab *tab, bool filtered);
+/* A row of one text, which runs on over the columns. */
+void tab_put_note(struct tab *tab, const char *note);

@@ -1,0 +1,209 @@
+#include "render/xlsx/section.h"
+
+#include "render/sheet.h"
+#include "render/wording.h"
+#include "render/xlsx/charts.h"
+
+enum { MOST_DATA_ROWS = 1048000, MOST_CHARTED_HOSTS = 16 }; /* the other rows are for notes */
+
+/* What one host has of the section. */
+struct share {
+    const struct report *report;
+    struct stretch stretch; /* its section is NULL when it has no such rows */
+    size_t all_rows;        /* counted only where hosts must share the sheet */
+    struct gaps gaps;
+};
+
+struct writer {
+    struct arena *arena;
+    struct tab tab;
+    const struct section *model; /* the first host's, which gives the columns */
+    struct share *shares;
+    size_t count;
+    bool named;
+    uint64_t rows_left_out;
+};
+
+static void put_cell(struct writer *w, struct share *share, const struct field *field, const void *row)
+{
+    struct value value = field_get(field, row);
+
+    if (!field->sparse)
+        gaps_note(&share->gaps, field, value);
+    tab_put_value(&w->tab, value, field_unit(field, row));
+}
+
+static void put_facts(struct writer *w)
+{
+    const struct schema *schema = w->model->schema;
+    const void **rows = arena_alloc(w->arena, w->count, sizeof *rows);
+
+    tab_put_text(&w->tab, TEXT_HEADING, w->model->title);
+    for (size_t i = 0; i < w->count; i++) {
+        struct stretch *stretch = &w->shares[i].stretch;
+
+        tab_put_text(&w->tab, TEXT_HEADING, w->named ? stretch->host : "Value");
+        if (stretch->section) {
+            AUTO_ROWS struct row_cursor cursor = rows_open(stretch->section);
+            const void *row = rows_next(&cursor);
+
+            rows[i] = row ? schema_copy_row(schema, row, w->arena) : NULL;
+        }
+    }
+    tab_end_row(&w->tab);
+
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
+        tab_put_text(&w->tab, TEXT_PLAIN, word_label(w->arena, field));
+        for (size_t i = 0; i < w->count; i++) {
+            if (rows[i])
+                put_cell(w, &w->shares[i], field, rows[i]);
+            else
+                tab_put_text(&w->tab, TEXT_PLAIN, NULL);
+        }
+        tab_end_row(&w->tab);
+    }
+    tab_end_table(&w->tab, false);
+}
+
+static void put_rows(struct writer *w, struct share *share, size_t most)
+{
+    const struct schema *schema = w->model->schema;
+    struct stretch *stretch = &share->stretch;
+    AUTO_ROWS struct row_cursor cursor = rows_open(stretch->section);
+    bool *has_value = arena_alloc(w->arena, schema->field_count, sizeof *has_value);
+
+    stretch->first_row = w->tab.row;
+    stretch->first_column = w->named;
+    stretch->has_value = has_value;
+    for (const void *row; !w->tab.book->err.code && (row = rows_next(&cursor));) {
+        if (stretch->rows == most) {
+            w->rows_left_out++;
+            continue;
+        }
+        if (w->named)
+            tab_put_text(&w->tab, TEXT_PLAIN, stretch->host);
+        for (size_t i = 0; i < schema->field_count; i++) {
+            has_value[i] = has_value[i] || KNOWN(field_get(&schema->fields[i], row));
+            put_cell(w, share, &schema->fields[i], row);
+        }
+        tab_end_row(&w->tab);
+        stretch->rows++;
+    }
+}
+
+static size_t count_rows(const struct section *section)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(section);
+    size_t rows = 0;
+
+    while (rows_next(&cursor))
+        rows++;
+    return rows;
+}
+
+/* The greatest limit on each host's rows at which they all fit, so that a long table crowds out no other. */
+static size_t most_rows_each(const struct writer *w)
+{
+    size_t fits = 0, too_many = MOST_DATA_ROWS + 1;
+
+    for (size_t i = 0; i < w->count && w->count > 1; i++)
+        w->shares[i].all_rows = w->shares[i].stretch.section ? count_rows(w->shares[i].stretch.section) : 0;
+    while (fits + 1 < too_many) {
+        size_t tried = (fits + too_many) / 2, total = 0;
+
+        for (size_t i = 0; i < w->count; i++)
+            total += MIN(w->shares[i].all_rows, tried);
+        *(total <= MOST_DATA_ROWS ? &fits : &too_many) = tried;
+    }
+    return fits;
+}
+
+static void put_table(struct writer *w)
+{
+    const struct schema *schema = w->model->schema;
+    size_t most = most_rows_each(w);
+
+    if (w->named)
+        tab_put_text(&w->tab, TEXT_HEADING, "Host");
+    for (size_t i = 0; i < schema->field_count; i++)
+        tab_put_text(&w->tab, TEXT_HEADING, word_label(w->arena, &schema->fields[i]));
+    tab_end_row(&w->tab);
+
+    for (size_t i = 0; i < w->count; i++) {
+        struct share *share = &w->shares[i];
+
+        if (!share->stretch.section)
+            continue;
+        put_rows(w, share, most);
+        if (i < MOST_CHARTED_HOSTS)
+            charts_draw(&w->tab, &share->stretch, (uint16_t)(w->tab.widths.count + 1 + i * CHART_COLUMNS));
+    }
+    tab_end_table(&w->tab, true);
+}
+
+static void put_host_note(struct writer *w, const struct share *share, const char *note)
+{
+    tab_put_note(&w->tab, w->named ? arena_printf(w->arena, "%s: %s", share->stretch.host, note) : note);
+}
+
+static void put_notes(struct writer *w, const char *key)
+{
+    bool simulated = false;
+
+    for (struct share *share = w->shares; share < w->shares + w->count; share++) {
+        const struct section *section = report_find(share->report, key);
+        struct texts reasons = word_gaps(w->arena, &share->gaps, share->stretch.rows);
+
+        simulated |= share->report->simulated;
+        if (share->report->error)
+            put_host_note(w, share, arena_printf(w->arena, "Failed: %s", share->report->error));
+        else if (!share->stretch.section)
+            put_host_note(
+                w, share,
+                word_missing(w->arena, NULL,
+                             why_missing((struct value){ .why = section ? section->missing : NULL })));
+        else if (section->kind != SECTION_FACTS && !share->stretch.rows)
+            put_host_note(w, share, "None.");
+        if (section && section->incomplete)
+            put_host_note(w, share, word_missing(w->arena, "Further rows", *section->incomplete));
+        for (size_t i = 0; i < reasons.count; i++)
+            put_host_note(w, share, reasons.items[i]);
+    }
+    if (w->model && w->model->note)
+        tab_put_note(&w->tab, w->model->note);
+    if (simulated)
+        tab_put_note(&w->tab, SIMULATED_NOTICE);
+}
+
+const char *section_put_tab(struct book *book, struct hosts hosts, const char *key)
+{
+    const struct document *document = hosts.document;
+    struct writer w = { .arena = book->arena,
+                        .tab = tab_new(book, key),
+                        .model = sheet_find(document, key),
+                        .shares = arena_alloc(book->arena, document->count, sizeof(struct share)),
+                        .count = document->count,
+                        .named = hosts.labels != NULL };
+    const char *cut = NULL;
+
+    for (size_t i = 0; i < w.count; i++) {
+        const struct section *section = report_find(document->reports[i], key);
+        bool usable = section && !section->missing && w.model && section->schema == w.model->schema;
+
+        w.shares[i] = (struct share){
+            .report = document->reports[i],
+            .stretch = { .section = usable ? section : NULL, .host = w.named ? hosts.labels[i] : NULL },
+            .gaps = { .arena = w.arena },
+        };
+    }
+    if (w.model)
+        (w.model->kind == SECTION_FACTS ? put_facts : put_table)(&w);
+    if (w.rows_left_out) {
+        cut = arena_printf(
+            w.arena, "The sheet %s lacks %s later rows, past Excel's limit; JSON and CSV hold them all.",
+            w.tab.name, human_count(w.rows_left_out).text);
+        tab_put_note(&w.tab, cut);
+    }
+    put_notes(&w, key);
+    return cut;
+}
