@@ -35,6 +35,7 @@ add_library(rigprof_core STATIC ${core_sources})
 target_include_directories(rigprof_core PUBLIC src)
 target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
 include(cmake/web.cmake)
+include(cmake/embed.cmake)
 
 add_executable(rigprof src/cli/main.c)
 target_link_libraries(rigprof rigprof_core)

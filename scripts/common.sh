@@ -49,7 +49,7 @@ need() {
 }
 
 need_build_tools() {
-    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev zlib1g-dev libxlsxwriter-dev libjs-dygraphs
+    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev libyaml-dev zlib1g-dev libxlsxwriter-dev libjs-dygraphs
 }
 
 need_test_tools() {

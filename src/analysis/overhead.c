@@ -30,7 +30,7 @@ static void feed(void *self, const struct record *record)
 {
     const struct closing *closing = RECORD_AS(record, closing);
 
-    if (closing)
+    if (closing && !closing->lost.value)
         *(struct reducer *)self = (struct reducer){
             .row = { .cpu_s = ns_to_s(closing->cpu_ns),
                      .peak_rss_bytes = { .state = closing->peak_rss_bytes.state,

@@ -210,7 +210,7 @@ const uint8_t *hex_to_bytes(struct arena *arena, const char *hex, size_t *length
     uint8_t *bytes = arena_alloc(arena, digits / 2 + 1, 1);
 
     for (size_t i = 0; i < digits; i++)
-        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (strchr(hex_digits, hex[i]) - hex_digits));
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (hex[i] <= '9' ? hex[i] - '0' : hex[i] - 'a' + 10));
     *length = digits / 2;
     return hex[digits] || digits % 2 ? NULL : bytes;
 }

@@ -12,6 +12,11 @@ struct args {
     bool full;
     struct opt_text append, capture;
 
+    struct texts targets, target_files, agent_binaries;
+    struct opt_text user, port, key, ssh_config;
+    bool sudo;
+    uint64_t parallel, connect_timeout_ns;
+
     const char *color;
     bool quiet, debug, help;
     struct opt_text man_folder;

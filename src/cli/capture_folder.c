@@ -58,10 +58,10 @@ static bool write_contents(int folder, const char *name, const uint8_t *bytes, s
     return fd >= 0 && fd_write_all(fd, bytes, length);
 }
 
-static bool write_entry(int top, const struct captured_file *file)
+static bool write_entry(int top, const char *host, const struct captured_file *file)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct texts parts = texts_split(&arena, file->path, '/');
+    struct texts parts = texts_split(&arena, arena_printf(&arena, "%s/%s", host, file->path), '/');
     size_t length = 0;
     const uint8_t *bytes = hex_to_bytes(&arena, KNOWN(file->hex) ? file->hex.value : "", &length);
     bool is_folder = !KNOWN(file->link) && !KNOWN(file->hex);
@@ -84,7 +84,9 @@ bool capture_folder_put(struct capture_folder *folder, const struct record *reco
 {
     const struct captured_file *file = RECORD_AS(record, captured_file);
 
-    if (file && folder->path && !write_entry(folder->fd, file) && !folder->err.code)
+    if (file && folder->path &&
+        !write_entry(folder->fd, folder->hosts.count ? folder->hosts.items[record->host] : "", file) &&
+        !folder->err.code)
         err_format(&folder->err, errno, "cannot write %s/%s: %m", folder->path, file->path);
     return file;
 }

@@ -8,7 +8,8 @@
 struct capture_folder {
     const char *path; /* NULL when there is none */
     int fd;
-    struct err err; /* of the first failure */
+    struct texts hosts; /* with several, the name of each one's folder within */
+    struct err err;     /* of the first failure */
 };
 
 /* Makes the folder. One that exists must be empty, so that two machines are never mixed. */

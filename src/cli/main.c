@@ -1,10 +1,13 @@
 /* Finds the command, parses its options and hands over. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/console.h"
 #include "cli/manual/manual.h"
+#include "target/agent.h"
+#include "target/ssh/askpass.h"
 
 /* A standard descriptor that was closed must not be reused for a file, and must be closed in the job too.
  * Writing to its stand-in fails, as it would have. */
@@ -61,6 +64,19 @@ static int dispatch(const struct command *command, struct texts line, struct are
     return console_finish();
 }
 
+/* `rigprof agent [PID]` is what target/ssh/bootstrap.sh runs, and no command for people. */
+static int serve_as_agent(const char *owner)
+{
+    uint64_t pid = 0;
+    struct err err;
+
+    if (isatty(STDIN_FILENO) || (owner && (!parse_u64(owner, &pid) || pid > INT32_MAX))) {
+        console_say("the agent is started by --target, on the other host");
+        return EXIT_USAGE;
+    }
+    return agent_serve((int)pid, &err) ? EXIT_DONE : console_fail(EXIT_FAILED, &err);
+}
+
 int main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -68,6 +84,8 @@ int main(int argc, char **argv)
 
     occupy_standard_descriptors();
     setvbuf(stderr, NULL, _IOFBF, BUFSIZ); /* it carries a job's result, which is written in small pieces */
+    if (argc == 2 && getenv(ASKPASS_VARIABLE))
+        return askpass_ask(getenv(ASKPASS_VARIABLE), argv[1]) ? EXIT_DONE : EXIT_FAILED;
     if (argc < 2) {
         help_put_overview(stderr);
         return EXIT_USAGE;
@@ -80,6 +98,9 @@ int main(int argc, char **argv)
         puts("rigprof " RIGPROF_VERSION);
         return console_finish();
     }
+
+    if (text_is(argv[1], "agent"))
+        return serve_as_agent(argv[2]);
 
     const struct command *command = command_find(argv[1]);
 

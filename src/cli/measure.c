@@ -1,16 +1,17 @@
 #include "cli/measure.h"
 
-#include <sys/resource.h>
-
 #include "analysis/run/result.h"
 #include "cli/capture_folder.h"
 #include "cli/console.h"
+#include "cli/exit_code.h"
 #include "cli/recorder.h"
-#include "cli/reduction.h"
+#include "cli/remote.h"
 #include "cli/shared_options.h"
-#include "cli/signals.h"
+#include "model/link.h"
 #include "render/history.h"
 #include "target/local.h"
+#include "target/signals.h"
+#include "target/timing.h"
 
 #define FIRST_FLUSH_NS (10 * NS_PER_MS)
 #define FLUSH_NS       (900 * NS_PER_MS)
@@ -19,25 +20,45 @@ struct session {
     const struct command *command;
     const struct args *args;
     struct outputs outputs;
+    struct remote remote;
+
     struct loop loop;
     struct launcher launcher;
+    struct target target;
     struct signal_relay signals;
+    int stop_signal;
+
     struct recorder recorder;
-    struct capture_folder capture;
-    struct reduction *reduction;
     struct watch flush;
-    bool closed;
+    struct capture_folder capture;
+    struct gathering hosts;
+    size_t hosts_closed;
 };
 
 static void on_record(void *self, const struct record *record)
 {
     struct session *session = self;
+    const struct link_progress *progress = RECORD_AS(record, link_progress);
 
-    if (capture_folder_put(&session->capture, record))
-        return;
-    recorder_put(&session->recorder, record);
-    reduction_put(session->reduction, record);
-    session->closed |= record->schema == &closing_schema;
+    if (progress) {
+        progress_set(&session->remote.progress, record->host, progress->step);
+        if (session->args->request.job.count && text_is(progress->step, LINK_COLLECTING))
+            progress_end(&session->remote.progress); /* the job's output takes its place */
+    } else if (!capture_folder_put(&session->capture, record)) {
+        recorder_put(&session->recorder, record);
+        gathering_put(&session->hosts, record);
+        session->hosts_closed += record->schema == &closing_schema;
+    }
+}
+
+static void on_signal(void *self, const struct record *record)
+{
+    struct session *session = self;
+    uint64_t number = RECORD_AS(record, signal_message)->number;
+
+    if (signal_asks_to_stop(number))
+        session->stop_signal = (int)number;
+    session->target.input.put(session->target.input.self, record);
 }
 
 static void on_flush(void *self)
@@ -48,71 +69,43 @@ static void on_flush(void *self)
     session->flush.due_ns = clock_now_ns() + FLUSH_NS;
 }
 
-/* Only after the launcher was forked, so that the job inherits none of this. */
-static void adapt_process(void)
+static bool open_target(struct session *session, struct err *err)
 {
-    struct rlimit files;
+    struct sink output = { .put = on_record, .self = session };
+    bool remote = session->remote.hosts.list.count > 0;
 
-    outputs_survive_failed_writes();
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    if (!remote && session->args->request.job.count && !launcher_fork(&session->launcher, NULL, err))
+        return false;
+    collector_adapt_process();
+    if (remote)
+        return remote_open(&session->remote, session->args, !session->command->instant, &session->loop,
+                           output, &session->target, err);
+    session->target = local_target_open(&session->loop, &session->launcher, output);
+    return true;
 }
 
 static bool collect(struct session *session, struct err *err)
 {
     const struct request *request = &session->args->request;
-    bool job = request->job.count > 0;
-
-    if (job && !launcher_fork(&session->launcher, err))
-        return false;
-    adapt_process();
-
-    struct target target = local_target_open(&session->loop, &session->launcher,
-                                             (struct sink){ .put = on_record, .self = session });
-    bool started = signal_relay_start(&session->signals, &session->loop, job, target.input, err);
+    bool started = open_target(session, err) &&
+                   signal_relay_start(&session->signals, &session->loop, request->job.count > 0,
+                                      (struct sink){ .put = on_signal, .self = session }, err);
 
     if (started) {
         session->flush = (struct watch){
             .fd = -1, .due_ns = clock_now_ns() + FIRST_FLUSH_NS, .ready = on_flush, .self = session
         };
         loop_add(&session->loop, &session->flush);
-        SINK_PUT(target.input, request, clock_now_ns(), request);
-        while (!session->closed)
+        SINK_PUT(session->target.input, request, clock_now_ns(), request);
+        while (session->hosts_closed < MAX(session->remote.hosts.list.count, 1))
             loop_turn(&session->loop);
     }
-    target.close(target.self);
+    progress_end(&session->remote.progress);
+    if (session->target.close)
+        session->target.close(session->target.self);
     launcher_dismiss(&session->launcher);
     loop_release(&session->loop);
     return started;
-}
-
-static int own_fault(const struct args *args)
-{
-    return args->request.job.count ? EXIT_OWN_FAULT : EXIT_FAILED;
-}
-
-static int exit_code(const struct args *args, struct outcome outcome)
-{
-    static const struct {
-        const char *kind;
-        int code;
-    } failures[] = {
-        { .kind = FAILURE_USAGE, .code = EXIT_USAGE },
-        { .kind = FAILURE_UNMEASURABLE, .code = EXIT_UNMEASURABLE },
-        { .kind = FAILURE_NOT_FOUND, .code = EXIT_NOT_FOUND },
-        { .kind = FAILURE_NOT_EXECUTABLE, .code = EXIT_NOT_EXECUTABLE },
-    };
-
-    for (size_t i = 0; outcome.failure && i < COUNT(failures); i++)
-        if (text_is(outcome.failure->kind, failures[i].kind))
-            return failures[i].code;
-    if (outcome.failure)
-        return own_fault(args);
-    if (!outcome.job_end)
-        return EXIT_DONE;
-    return outcome.job_end->timed_out ? EXIT_TIMED_OUT : (int)outcome.job_end->returncode;
 }
 
 static bool append_history(struct session *session, const struct document *document)
@@ -120,7 +113,7 @@ static bool append_history(struct session *session, const struct document *docum
     const struct opt_text *path = &session->args->append;
     struct err err;
 
-    if (!KNOWN(*path) || document->reports[0]->error)
+    if (!KNOWN(*path))
         return true;
     if (history_append(path->value, document, "result", &err)) {
         session->outputs.appended = path->value;
@@ -131,50 +124,76 @@ static bool append_history(struct session *session, const struct document *docum
     return false;
 }
 
+static bool has_any_result(const struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++)
+        if (!document->reports[i]->error)
+            return true;
+    return false;
+}
+
 static int deliver(struct session *session)
 {
     const struct args *args = session->args;
-    struct outcome outcome = reduction_outcome(session->reduction);
-    struct report *report = reduction_finish(session->reduction);
-    struct document document = { .reports = &report, .count = 1 };
-    bool delivered = recorder_close(&session->recorder, true);
+    const struct document *document = &session->hosts.document;
+
+    gathering_finish(&session->hosts);
+    recorder_end_hosts(&session->recorder, true);
+
+    bool delivered = recorder_close(&session->recorder);
 
     delivered &= capture_folder_close(&session->capture, &session->outputs);
-    delivered &= append_history(session, &document);
-    outputs_select(&session->outputs, &document);
-    delivered &= outputs_write(&session->outputs, &document);
+    delivered &= !has_any_result(document) || append_history(session, document);
+    outputs_select(&session->outputs, document);
+    delivered &= outputs_write(&session->outputs, document);
     signal_relay_stop(&session->signals);
 
     if (args->debug)
-        reduction_debug(session->reduction);
-    if (outcome.failure) {
-        console_say("%s", outcome.failure->message);
-        if (KNOWN(outcome.failure->remedy))
-            console_say("%s", outcome.failure->remedy.value);
+        gathering_debug(&session->hosts);
+    exit_say_failures(&session->hosts);
+
+    bool said_all = !has_any_result(document) && session->outputs.printed == format_find("txt");
+
+    delivered &= outputs_print(&session->outputs, said_all ? NULL : document, session->command->summarised);
+    return delivered ? exit_code_of(&session->hosts, &args->request, session->stop_signal)
+                     : exit_code_own_fault(&args->request);
+}
+
+static bool open_capture(struct session *session, struct arena *arena, struct err *err)
+{
+    const struct args *args = session->args;
+    size_t count = session->remote.hosts.list.count;
+    const char **names = arena_alloc(arena, count, sizeof *names);
+
+    if (!capture_folder_open(&session->capture, args->capture.value, err))
+        return err_wrap(err, "--capture");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = outputs_safe_name(&session->outputs, session->remote.hosts.list.items[i].name);
+
+        if (args->request.redact.value || texts_contain((struct texts){ .items = names, .count = i }, name))
+            name = arena_printf(arena, "%s-%zu", args->request.redact.value ? "redacted" : name, i + 1);
+        names[i] = name;
     }
-
-    bool said_all = outcome.failure && session->outputs.printed == format_find("txt");
-
-    delivered &= outputs_print(&session->outputs, said_all ? NULL : &document, session->command->summarised);
-    return delivered ? exit_code(args, outcome) : own_fault(args);
+    session->capture.hosts = (struct texts){ .items = names, .count = count > 1 ? count : 0 };
+    return true;
 }
 
 static bool check_paths(struct session *session, struct arena *arena, struct err *err)
 {
     const struct args *args = session->args;
     const struct opt_text *used[] = { &args->append, &args->request.event_json, &args->request.artifact };
+    size_t local = session->remote.hosts.list.count ? 1 : COUNT(used);
     const char *paths[COUNT(used)];
     struct texts inputs = { .items = paths };
 
-    for (size_t i = 0; i < COUNT(used); i++)
+    for (size_t i = 0; i < local; i++)
         if (KNOWN(*used[i]))
             paths[inputs.count++] = used[i]->value;
     if (!outputs_plan(&session->outputs, args, inputs, arena, err))
         return false;
     if (KNOWN(args->append) && !history_check(args->append.value, &result_schema, err))
         return err_wrap(err, "--append");
-    return !KNOWN(args->capture) || capture_folder_open(&session->capture, args->capture.value, err) ||
-           err_wrap(err, "--capture");
+    return !KNOWN(args->capture) || open_capture(session, arena, err);
 }
 
 int measure_main(const struct command *command, struct args *args, struct arena *arena)
@@ -190,13 +209,15 @@ int measure_main(const struct command *command, struct args *args, struct arena 
     args->request.sections = sections_chosen(args, command_sections(command, arena), arena);
     args->request.capture = some_bool(KNOWN(args->capture));
     args->request.job_stdout_to_stderr = some_bool(texts_contain(args->outputs, "-"));
-    if (!check_paths(&session, arena, &err))
+    if (!remote_plan(&session.remote, args, arena, &err) || !check_paths(&session, arena, &err))
         return console_fail(EXIT_USAGE, &err);
 
-    session.reduction = reduction_new();
+    int code =
+        collect(&session, &err)
+            ? deliver(&session)
+            : console_fail(session.remote.hosts.list.count ? EXIT_USAGE : exit_code_own_fault(&args->request),
+                           &err);
 
-    int code = collect(&session, &err) ? deliver(&session) : console_fail(own_fault(args), &err);
-
-    reduction_free(session.reduction);
+    gathering_release(&session.hosts);
     return code;
 }

@@ -100,6 +100,7 @@ static bool apply(const struct parser *parser, const struct option *option, cons
         value.text = text;
         break;
     case OPTION_PATHS:
+    case OPTION_TEXTS:
     case OPTION_SECTIONS:
         if (option->kind == OPTION_SECTIONS)
             items = texts_split(parser->arena, text, ',');

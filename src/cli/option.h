@@ -8,6 +8,7 @@ enum option_kind {
     OPTION_TEXT,
     OPTION_PATH,
     OPTION_PATHS, /* repeatable */
+    OPTION_TEXTS, /* repeatable */
     OPTION_CHOICE,
     OPTION_COUNT,
     OPTION_DURATION,

@@ -126,17 +126,21 @@ bool outputs_plan(struct outputs *outputs, const struct args *args, struct texts
     return true;
 }
 
-const char *outputs_name(const struct outputs *outputs, const char *folder, const char *host,
-                         const char *command, const char *extension)
+const char *outputs_safe_name(const struct outputs *outputs, const char *text)
 {
-    char *name = arena_printf(outputs->arena, "%.*s_%.*s", MOST_NAME_BYTES, host, MOST_NAME_BYTES,
-                              command ? command : "unknown");
+    char *name = arena_printf(outputs->arena, "%.*s", MOST_NAME_BYTES, text && text[0] ? text : "unknown");
 
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !(at > name && strchr("-.", *at)))
             *at = '_';
-    return arena_printf(outputs->arena, "%s%s%s%s", folder, text_ends(folder, "/") ? "" : "/", name,
-                        extension);
+    return name;
+}
+
+const char *outputs_name(const struct outputs *outputs, const char *folder, const char *host,
+                         const char *command, const char *extension)
+{
+    return arena_printf(outputs->arena, "%s%s%s_%s%s", folder, text_ends(folder, "/") ? "" : "/",
+                        outputs_safe_name(outputs, host), outputs_safe_name(outputs, command), extension);
 }
 
 /* Delivering */

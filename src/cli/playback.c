@@ -71,7 +71,7 @@ static const char *describe(struct loss loss, struct arena *arena)
 
 struct tee {
     struct sink tap;
-    struct reduction *reduction;
+    struct gathering *hosts;
 };
 
 static void on_record(void *self, const struct record *record)
@@ -80,7 +80,7 @@ static void on_record(void *self, const struct record *record)
 
     if (tee->tap.put)
         tee->tap.put(tee->tap.self, record);
-    reduction_put(tee->reduction, record);
+    gathering_put(tee->hosts, record);
 }
 
 bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err)
@@ -91,14 +91,14 @@ bool playback_read(struct playback *playback, const char *path, struct sink tap,
     if (fd < 0)
         return err_set(err, errno, "%s: %m", path);
 
-    struct tee tee = { .tap = tap, .reduction = reduction_new() };
+    struct tee tee = { .tap = tap, .hosts = &playback->hosts };
 
-    *playback = (struct playback){ .path = path, .reduction = tee.reduction };
+    *playback = (struct playback){ .path = path };
     if (!recording_read(fd, (struct sink){ .put = on_record, .self = &tee }, &playback->loss, err))
         return err_wrap(err, "%s", path);
     if (!loss_is_none(playback->loss))
         console_say("warning: %s %s; showing what it holds", path, describe(playback->loss, &arena));
-    playback->report = reduction_finish(playback->reduction);
+    gathering_finish(&playback->hosts);
     return true;
 }
 
@@ -107,7 +107,7 @@ bool playback_command(const struct playback *playbacks, size_t count, const char
 {
     *recorded = NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct command *command = reduction_outcome(playbacks[i].reduction).command;
+        const struct command *command = gathering_command(&playbacks[i].hosts);
 
         if (command && *recorded && command != *recorded)
             return err_set(err, EINVAL, "%s is a recording of %s, and cannot be %s with one of %s",
@@ -121,8 +121,7 @@ bool playback_command(const struct playback *playbacks, size_t count, const char
 void playback_free(struct playback *playbacks, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (playbacks[i].reduction)
-            reduction_free(playbacks[i].reduction);
+        gathering_release(&playbacks[i].hosts);
 }
 
 void loss_report(struct loss loss, const char *what, struct report *report)

@@ -1,13 +1,12 @@
 /* Reads recordings that the user names, and makes their reports. */
 #pragma once
 
-#include "cli/reduction.h"
+#include "cli/gathering.h"
 #include "recording/reader.h"
 
 struct playback { /* all zero is one that was not read */
     const char *path;
-    struct reduction *reduction;
-    struct report *report;
+    struct gathering hosts;
     struct loss loss;
 };
 

@@ -4,45 +4,97 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/whole_file.h"
 #include "cli/console.h"
+#include "recording/writer.h"
 
-static void add_tape(struct recorder *recorder, const char *path)
+struct tape {
+    const char *path; /* NULL for stdout */
+    bool shared;      /* by all hosts */
+    int fd;
+    uint32_t id;
+    bool begun;
+    int failure; /* an errno value, or 0 */
+};
+
+struct head {
+    struct tape *tape;
+    struct writer *writer;
+};
+
+/* One host's stream. */
+struct track {
+    const struct opening *opening; /* held until the request says what a folder's recording is called */
+    uint64_t opened_ns;
+    LIST(struct head) heads;
+    bool started;
+};
+
+static struct tape *find_tape(const struct recorder *recorder, const char *path)
+{
+    for (size_t i = 0; i < recorder->tapes.count; i++) {
+        struct tape *tape = recorder->tapes.items[i];
+
+        if (path && tape->path ? text_is(tape->path, path) : tape->path == path)
+            return tape;
+    }
+    return NULL;
+}
+
+static struct tape *open_tape(struct recorder *recorder, const char *path, bool shared)
+{
+    struct tape *tape = ARENA_NEW(recorder->outputs->arena, struct tape);
+
+    *tape = (struct tape){
+        .path = path,
+        .shared = shared,
+        .fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666) : STDOUT_FILENO,
+        .id = (uint32_t)hash_u64(clock_now_ns()),
+    };
+    tape->failure = tape->fd < 0 ? errno : 0;
+    return *LIST_PUSH(recorder->outputs->arena, &recorder->tapes) = tape;
+}
+
+static void add_head(struct recorder *recorder, struct track *track, const char *path, bool shared,
+                     unsigned host)
 {
     for (size_t i = 0; path && i < recorder->spared.count; i++)
         if (paths_meet(recorder->spared.items[i], path))
             return;
 
-    struct tape *tape = LIST_PUSH(recorder->outputs->arena, &recorder->tapes);
+    struct tape *tape =
+        find_tape(recorder, path) ? find_tape(recorder, path) : open_tape(recorder, path, shared);
 
-    tape->path = path;
-    tape->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666) : STDOUT_FILENO;
-    if (tape->fd < 0)
-        err_format(&tape->err, errno, "%m");
-    else
-        tape->writer = writer_new(tape->fd);
-}
-
-static void put_all(const struct recorder *recorder, const struct record *record)
-{
-    for (size_t i = 0; i < recorder->tapes.count; i++)
-        if (recorder->tapes.items[i].writer)
-            writer_put(recorder->tapes.items[i].writer, record);
+    if (shared && host >= MOST_HOSTS)
+        tape->failure = E2BIG;
+    if (!tape->failure)
+        *LIST_PUSH(recorder->outputs->arena, &track->heads) =
+            (struct head){ .tape = tape,
+                           .writer = writer_new_member(tape->fd, tape->id, shared ? host : 0, !tape->begun) };
+    tape->begun = true;
 }
 
 /* A second recording of one host and command does not replace the first. */
-static const char *name_in_folder(const struct outputs *outputs, const char *folder, const char *host,
+static const char *name_in_folder(const struct recorder *recorder, const char *folder, const char *host,
                                   const char *command)
 {
-    struct texts taken = { .items = outputs->written.items, .count = outputs->written.count };
+    const struct outputs *outputs = recorder->outputs;
     const char *path = outputs_name(outputs, folder, host, command, ".rig");
 
-    for (unsigned copy = 2; texts_contain(taken, path); copy++)
+    for (unsigned copy = 2; find_tape(recorder, path); copy++)
         path = outputs_name(outputs, folder, host, command, arena_printf(outputs->arena, "_%u.rig", copy));
     return path;
 }
 
-static void start(struct recorder *recorder, const struct request *request)
+static void put_all(const struct track *track, const struct record *record)
+{
+    for (size_t i = 0; i < track->heads.count; i++)
+        writer_put(track->heads.items[i].writer, record);
+}
+
+static void start(struct recorder *recorder, struct track *track, const struct request *request,
+                  unsigned host)
 {
     const struct outputs *outputs = recorder->outputs;
     const struct opt_text *format = &outputs->args->format;
@@ -51,67 +103,93 @@ static void start(struct recorder *recorder, const struct request *request)
         const struct destination *to = &outputs->destinations.items[i];
 
         if (to->folder)
-            add_tape(recorder, name_in_folder(outputs, to->path, recorder->opening->host, request->command));
+            add_head(recorder, track,
+                     name_in_folder(recorder, to->path, track->opening->host, request->command), false, host);
         else if (!to->format)
-            add_tape(recorder, to->path);
+            add_head(recorder, track, to->path, true, host);
     }
     if (KNOWN(*format) && text_is(format->value, "rig"))
-        add_tape(recorder, NULL);
-    recorder->started = true;
-    put_all(recorder, &(struct record){ .schema = &opening_schema,
-                                        .time_ns = recorder->opened_ns,
-                                        .row = recorder->opening });
+        add_head(recorder, track, NULL, true, host);
+    track->started = true;
+    recorder->hosts = MAX(recorder->hosts, host + 1);
+    put_all(track, &(struct record){
+                       .schema = &opening_schema, .time_ns = track->opened_ns, .row = track->opening });
 }
 
 void recorder_put(struct recorder *recorder, const struct record *record)
 {
-    if (!recorder->opening && record->schema == &opening_schema) {
-        recorder->opening = schema_copy_row(record->schema, record->row, recorder->outputs->arena);
-        recorder->opened_ns = record->time_ns;
+    struct track *track = map_get(&recorder->tracks, record->host);
+
+    if (!track && record->schema == &opening_schema) {
+        track = ARENA_NEW(recorder->outputs->arena, struct track);
+        track->opening = schema_copy_row(record->schema, record->row, recorder->outputs->arena);
+        track->opened_ns = record->time_ns;
+        map_put(&recorder->tracks, record->host, track);
     }
-    if (!recorder->started && recorder->opening && record->schema == &request_schema)
-        start(recorder, record->row);
-    put_all(recorder, record);
+    if (track && !track->started && record->schema == &request_schema)
+        start(recorder, track, record->row, recorder->first_host + record->host);
+    if (track)
+        put_all(track, record);
+}
+
+static void write_head(const struct head *head, bool (*write)(struct writer *, struct err *))
+{
+    struct err err;
+
+    if (!head->tape->failure && !write(head->writer, &err))
+        head->tape->failure = err.code;
 }
 
 void recorder_flush(struct recorder *recorder)
 {
-    for (size_t i = 0; i < recorder->tapes.count; i++) {
-        struct tape *tape = &recorder->tapes.items[i];
-        struct err err;
+    const struct track *track;
 
-        if (!tape->err.code && !writer_flush(tape->writer, &err))
-            tape->err = err;
-    }
+    for (size_t cursor = 0; (track = map_next(&recorder->tracks, &cursor));)
+        for (size_t i = 0; i < track->heads.count; i++)
+            write_head(&track->heads.items[i], writer_flush);
 }
 
-static void close_tape(struct tape *tape, bool whole)
+static void close_tape(struct tape *tape)
 {
-    struct err err;
-
-    if (!tape->err.code && !(whole ? writer_finish : writer_flush)(tape->writer, &err))
-        tape->err = err;
-    if (tape->writer)
-        writer_free(tape->writer);
-    if (tape->path && tape->fd >= 0 && close(tape->fd) != 0 && !tape->err.code)
-        err_format(&tape->err, errno, "%m");
+    if (tape->path && tape->fd >= 0 && close(tape->fd) != 0 && !tape->failure)
+        tape->failure = errno;
+    tape->fd = -1;
 }
 
-bool recorder_close(struct recorder *recorder, bool whole)
+void recorder_end_hosts(struct recorder *recorder, bool whole)
+{
+    const struct track *track;
+
+    for (size_t cursor = 0; (track = map_next(&recorder->tracks, &cursor));) {
+        for (size_t i = 0; i < track->heads.count; i++) {
+            const struct head *head = &track->heads.items[i];
+
+            write_head(head, whole ? writer_finish : writer_flush);
+            writer_free(head->writer);
+            if (!head->tape->shared)
+                close_tape(head->tape);
+        }
+    }
+    map_release(&recorder->tracks);
+    recorder->first_host = recorder->hosts;
+}
+
+bool recorder_close(struct recorder *recorder)
 {
     struct outputs *outputs = recorder->outputs;
     bool written = true;
 
     for (size_t i = 0; i < recorder->tapes.count; i++) {
-        struct tape *tape = &recorder->tapes.items[i];
+        struct tape *tape = recorder->tapes.items[i];
 
-        close_tape(tape, whole);
-        if (tape->err.code)
+        close_tape(tape);
+        if (tape->failure)
             console_say("cannot write %s: %s", tape->path ? tape->path : "to standard output",
-                        strerror(tape->err.code));
+                        tape->failure == E2BIG ? "one file holds at most 4,096 hosts"
+                                               : strerror(tape->failure));
         else if (tape->path)
             *LIST_PUSH(outputs->arena, &outputs->written) = tape->path;
-        written &= !tape->err.code;
+        written &= !tape->failure;
     }
     outputs->print_anyway |= !written;
     return written;

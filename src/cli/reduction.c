@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "cli/console.h"
+#include "model/link.h"
 #include "recording/spool.h"
 
 #define MOST_SPOOL_BYTES (2 * GIB)
@@ -20,6 +21,7 @@ struct reduction {
     struct outcome outcome;
     struct analysis_env env;
     LIST(struct stage) stages;
+    const struct link_facts *link;
     struct spool *spool;
     struct map counts; /* by schema */
     bool opened, finished;
@@ -101,6 +103,8 @@ void reduction_put(struct reduction *reduction, const struct record *record)
         on_request(reduction, keep(reduction, record));
     else if (type == &failure_schema && !outcome->failure)
         outcome->failure = keep(reduction, record);
+    else if (type == &link_facts_schema && !reduction->link)
+        reduction->link = keep(reduction, record);
     else if (type == &job_end_schema && !outcome->job_end)
         outcome->job_end = keep(reduction, record);
 
@@ -116,7 +120,10 @@ void reduction_put(struct reduction *reduction, const struct record *record)
 
 struct outcome reduction_outcome(const struct reduction *reduction)
 {
-    return reduction->outcome;
+    struct outcome outcome = reduction->outcome;
+
+    outcome.remote = reduction->link;
+    return outcome;
 }
 
 void reduction_debug(const struct reduction *reduction)
@@ -135,7 +142,7 @@ static const char *error_of(struct reduction *reduction)
 {
     const struct outcome *outcome = &reduction->outcome;
 
-    if (outcome->failure)
+    if (outcome->failure && !text_is(outcome->failure->kind, FAILURE_CUT_SHORT))
         return outcome->failure->message;
     if (!outcome->request)
         return "the records end before they say what was measured";
@@ -156,6 +163,13 @@ struct report *reduction_finish(struct reduction *reduction)
             ->advice = "Point TMPDIR at a folder with more room, and keep a recording with -o FILE.rig.";
     for (size_t i = 0; i < reduction->stages.count; i++)
         reduction->stages.items[i].analysis->finish(reduction->stages.items[i].self, report);
+    if (reduction->link)
+        report_add_facts(report, "target", "Target", &link_facts_schema, reduction->link)->incidental = true;
+    if (reduction->outcome.failure)
+        report_add_finding(report, "link_lost", SEVERITY_CRITICAL,
+                           "This shows only a part of what happened: %s.",
+                           reduction->outcome.failure->message)
+            ->advice = reduction->outcome.failure->remedy.value;
     reduction->finished = true;
     report->error = error_of(reduction);
     if (report->error)

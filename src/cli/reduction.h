@@ -10,6 +10,7 @@ struct outcome {
     const struct request *request;
     const struct failure *failure;
     const struct job_end *job_end;
+    bool remote;
 };
 
 struct reduction;

@@ -30,17 +30,14 @@ void bookend_open(struct sink sink, struct root root, const struct request *requ
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct files files = { .root = root, .arena = &arena };
-    struct request told = *request;
+    struct request told = request_as_recorded(request);
     struct opening opening = { .host = host_name(files, request),
                                .boot_id = file_text(files, "proc/sys/kernel/random/boot_id"),
                                .wall_clock_ns = clock_read_ns(CLOCK_REALTIME),
                                .version = RIGPROF_VERSION };
 
-    if (request->redact.value) {
+    if (request->redact.value)
         opening.boot_id = some_text(NULL);
-        told.command_line = (struct texts){ 0 };
-        told.sysroot = some_text(KNOWN(request->sysroot) ? "redacted" : NULL);
-    }
     SINK_PUT(sink, opening, clock_now_ns(), &opening);
     SINK_PUT(sink, request, clock_now_ns(), &told);
 }

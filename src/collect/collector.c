@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "collect/bookends.h"
@@ -114,7 +115,7 @@ static void note_pause(struct collector *collector, const struct news *news)
     struct job_pause pause = { .stopped = news->kind == NEWS_STOPPED };
 
     SINK_PUT(collector->env.sink, job_pause, news->time_ns, &pause);
-    if (pause.stopped && collector->env.stop_with_job)
+    if (pause.stopped && !collector->env.remote)
         launcher_stop_with_job(collector->env.launcher);
 }
 
@@ -168,6 +169,7 @@ static bool launch(struct collector *collector, struct err *err)
         .variables = { .items = job->environment.items, .count = job->environment.count },
         .timeout_ns = request->timeout_ns.value,
         .stdout_to_stderr = request->job_stdout_to_stderr.value,
+        .ends_with_collector = collector->env.remote,
     };
 
     job->launcher_pid = launcher->pid;
@@ -231,6 +233,7 @@ struct collector *collector_start(struct collector_env env, const struct request
     struct err err;
 
     collector->env = env;
+    collector->job.uid = env.launcher ? env.launcher->uid : 0;
     collector->timer = (struct watch){ .fd = -1, .ready = on_timer, .self = collector };
     *source_env = (struct source_env){
         .request = schema_copy_row(&request_schema, request, &collector->arena),
@@ -274,6 +277,26 @@ void collector_signal(struct collector *collector, const struct signal_message *
         launcher_order(
             collector->env.launcher,
             (struct order){ .kind = ORDER_SIGNAL, .signal = (int)signal->number, .sender = sender });
+}
+
+void collector_stop(struct collector *collector)
+{
+    if (!collector->closed && collector->source_env.job)
+        launcher_order(collector->env.launcher, (struct order){ .kind = ORDER_END_TREE });
+    else if (!collector->closed)
+        finish_without_job(collector);
+}
+
+void collector_adapt_process(void)
+{
+    struct rlimit files;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
 }
 
 void collector_free(struct collector *collector)

@@ -9,7 +9,9 @@
 struct collector_env {
     struct loop *loop;
     const struct launcher *launcher; /* needed only for a request with a job */
-    bool stop_with_job; /* when it shares a terminal with the job: see launcher_stop_with_job() */
+    /* No terminal is shared with the job, so this process does not stop with it; and the job ends if this
+     * process is killed. */
+    bool remote;
     struct sink sink;
 };
 
@@ -18,5 +20,11 @@ struct collector;
 /* The request is copied. Collection may be over by the time this returns. */
 struct collector *collector_start(struct collector_env env, const struct request *request);
 void collector_signal(struct collector *collector, const struct signal_message *signal);
+/* Ends collection, and a job with all that it started. */
+void collector_stop(struct collector *collector);
 /* Only once it has emitted `closing`. Does nothing to NULL. */
 void collector_free(struct collector *collector);
+
+/* Lifts the limit on open files, and makes a failed write an error rather than a signal. Only after the
+ * launcher was forked, so that a job inherits none of this. */
+void collector_adapt_process(void);

@@ -13,6 +13,7 @@ const struct schema opening_schema = SCHEMA(opening);
 static const struct field closing_fields[] = {
     { FIELD(closing, cpu_ns), .unit = UNIT_NANOSECONDS, .help = "CPU time of rigprof and its launcher." },
     { FIELD(closing, peak_rss_bytes), .unit = UNIT_BYTES },
+    { FIELD(closing, lost) },
 };
 const struct schema closing_schema = SCHEMA(closing);
 

@@ -9,7 +9,10 @@ struct record {
     const struct schema *schema;
     uint64_t time_ns; /* CLOCK_MONOTONIC on the measured machine */
     const void *row;
+    unsigned host; /* which one, from 0, where the records of several come together */
 };
+
+enum { MOST_HOSTS = 4096 };
 
 /* The row, if the record is of that type; else NULL. */
 #define RECORD_AS(record, type) \
@@ -59,6 +62,7 @@ extern const struct schema opening_schema;
 struct closing {
     uint64_t cpu_ns;
     struct opt_u64 peak_rss_bytes;
+    struct opt_bool lost; /* the host's own never came, so this one holds no figures */
 };
 extern const struct schema closing_schema;
 
@@ -71,6 +75,8 @@ struct failure {
 extern const struct schema failure_schema;
 
 #define FAILURE_INTERNAL       "internal"
+#define FAILURE_UNREACHABLE    "unreachable"
+#define FAILURE_CUT_SHORT      "cut_short" /* what came before it still holds */
 #define FAILURE_USAGE          "usage"
 #define FAILURE_UNMEASURABLE   "unmeasurable"
 #define FAILURE_NOT_FOUND      "not_found"

@@ -1,6 +1,7 @@
 /* The list by which readers know record types by name. */
 #include "model/events.h"
 #include "model/job.h"
+#include "model/link.h"
 #include "model/machine/devices.h"
 #include "model/machine/health.h"
 #include "model/machine/memory.h"
@@ -16,6 +17,8 @@ static const struct schema *const types[] = {
     /* clang-format off */
     &opening_schema, &closing_schema, &failure_schema,
     &request_schema, &signal_message_schema,
+    &agent_ready_schema, &heartbeat_schema, &job_bytes_schema, &input_wanted_schema, &link_progress_schema,
+    &link_facts_schema,
     &job_start_schema, &job_pause_schema, &job_end_schema, &artifact_schema,
     &thread_sample_schema, &thread_end_schema, &thread_round_schema,
     &process_sample_schema, &process_end_schema, &tree_sample_schema, &tree_end_schema,

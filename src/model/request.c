@@ -32,3 +32,14 @@ const char *request_label(const struct request *request)
         return request->label.value;
     return request->job.count ? path_base(request->job.items[0]) : request->command;
 }
+
+struct request request_as_recorded(const struct request *request)
+{
+    struct request recorded = *request;
+
+    if (request->redact.value) {
+        recorded.command_line = (struct texts){ 0 };
+        recorded.sysroot = some_text(KNOWN(request->sysroot) ? "redacted" : NULL);
+    }
+    return recorded;
+}

@@ -30,5 +30,7 @@ struct signal_message {
 };
 extern const struct schema signal_message_schema;
 
+/* Without what --redact removes. */
+struct request request_as_recorded(const struct request *request);
 /* --label, else the job's base name. */
 const char *request_label(const struct request *request);

@@ -15,6 +15,7 @@ enum { FIRST_COMPRESSED_BYTES = 4096, SMALLEST_COMPRESSED_BYTES = 256, COMPRESSI
 struct encoder {
     struct buf *out;
     uint32_t stream, sequence;
+    bool member;
 
     struct arena arena;
     LIST(const struct schema *) types; /* by type id */
@@ -27,6 +28,16 @@ struct encoder {
     ZSTD_CCtx *zstd;
     struct buf compressed;
 };
+
+struct encoder *encoder_new_member(struct buf *out, uint32_t file, unsigned host)
+{
+    struct encoder *encoder = must_calloc(1, sizeof *encoder);
+
+    encoder->out = out;
+    encoder->stream = (file & ~HOST_BITS_MASK) | host;
+    encoder->member = true;
+    return encoder;
+}
 
 struct encoder *encoder_new(struct buf *out)
 {
@@ -101,8 +112,8 @@ bool encoder_put(struct encoder *encoder, const struct record *record)
 {
     bool vital = record->schema == &opening_schema || record->schema == &request_schema;
 
-    if (!encoder->types.count && !encoder->sequence)
-        encoder->stream = (uint32_t)hash_u64(record->time_ns);
+    if (!encoder->types.count && !encoder->sequence && !encoder->member)
+        encoder->stream = (uint32_t)hash_u64(record->time_ns) & ~HOST_BITS_MASK;
     if (vital != encoder->vital)
         encoder_flush(encoder);
     encoder->vital = vital;

@@ -12,6 +12,8 @@ struct encoder;
 
 /* Whole frames are added to `out`, from which the caller takes them at will. */
 struct encoder *encoder_new(struct buf *out);
+/* For one of several hosts in a file: `file` is any number that they share, and no signature is added. */
+struct encoder *encoder_new_member(struct buf *out, uint32_t file, unsigned host);
 /* True when that filled a block, which is a good time to take from `out`. */
 bool encoder_put(struct encoder *encoder, const struct record *record);
 /* Closes the current block, so that `out` has every record. */

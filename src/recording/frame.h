@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/err.h"
+#include "model/record.h"
 
 enum { FORMAT_VERSION = 1, SIGNATURE_BYTES = 12, FRAME_HEADER_BYTES = 26 };
 
@@ -12,6 +13,9 @@ enum { FORMAT_VERSION = 1, SIGNATURE_BYTES = 12, FRAME_HEADER_BYTES = 26 };
 
 /* Stored in recordings: append only, never renumber. */
 enum frame_type { FRAME_SCHEMAS = 1, FRAME_ROWS = 2, FRAME_END = 3 };
+/* A stream id is the file's, with the number of its host in the low bits. */
+#define HOST_BITS_MASK ((uint32_t)MOST_HOSTS - 1)
+
 enum frame_flag { FRAME_ZSTD = 1 };
 
 struct frame {

@@ -8,16 +8,24 @@
 #include "recording/bind.h"
 #include "recording/frame.h"
 
+/* One host's frames. */
+struct strand {
+    uint32_t next_sequence;
+    bool complete; /* its end mark was seen */
+    struct binder binder;
+};
+
 struct reader {
+    struct schemas known;
     struct frame_scanner scanner;
-    bool started, complete; /* has seen a frame; the end mark */
-    uint32_t stream, next_sequence;
+    uint32_t file;
+    struct map strands;     /* by host */
+    struct strand *current; /* NULL before the first frame */
     struct loss loss;
 
     ZSTD_DCtx *zstd;
     struct buf expanded;
 
-    struct binder binder;
     struct unpacker rows; /* what is left of the current block */
     struct record record;
 };
@@ -26,7 +34,7 @@ struct reader *reader_new_for(struct schemas types)
 {
     struct reader *reader = must_calloc(1, sizeof *reader);
 
-    reader->binder.known = types;
+    reader->known = types;
     return reader;
 }
 
@@ -37,30 +45,50 @@ struct reader *reader_new(void)
 
 void reader_free(struct reader *reader)
 {
+    struct strand *strand;
+
     if (!reader)
         return;
-    binder_release(&reader->binder);
+    for (size_t cursor = 0; (strand = map_next(&reader->strands, &cursor));)
+        binder_release(&strand->binder);
+    map_release_values(&reader->strands);
     buf_release(&reader->expanded);
     ZSTD_freeDCtx(reader->zstd);
     frame_scanner_release(&reader->scanner);
     free(reader);
 }
 
+static struct strand *strand_of(struct reader *reader, unsigned host)
+{
+    struct strand *strand = map_get(&reader->strands, host);
+
+    if (!strand) {
+        map_put(&reader->strands, host, strand = must_calloc(1, sizeof *strand));
+        strand->binder.known = reader->known;
+    }
+    return strand;
+}
+
 /* Whether the frame is new, and of this recording: not a second copy, nor part of another that was appended
  * or that a crash left in reused disk blocks. */
 static bool accept_frame(struct reader *reader, const struct frame *frame)
 {
-    uint32_t gap = frame->sequence - reader->next_sequence;
+    if (!reader->current)
+        reader->file = frame->stream & ~HOST_BITS_MASK;
 
-    if (!reader->started)
-        reader->stream = frame->stream;
-    reader->started = true;
+    bool ours = (frame->stream & ~HOST_BITS_MASK) == reader->file;
 
-    bool ours = frame->stream == reader->stream && !reader->complete;
+    if (ours) {
+        reader->record.host = frame->stream & HOST_BITS_MASK;
+        reader->current = strand_of(reader, reader->record.host);
+        ours = !reader->current->complete;
+    }
+
+    uint32_t gap = frame->sequence - reader->current->next_sequence;
 
     if (ours && gap <= INT32_MAX) {
         reader->loss.lost_frames += gap;
-        reader->next_sequence = frame->sequence + 1;
+        reader->current->next_sequence = frame->sequence + 1;
         return true;
     }
     if (!ours || gap != UINT32_MAX)
@@ -100,7 +128,7 @@ static bool decompress(struct reader *reader, struct frame *frame)
 static bool open_frame(struct reader *reader, struct frame frame)
 {
     if (frame.type == FRAME_END)
-        reader->complete = true;
+        reader->current->complete = true;
     if (frame.type != FRAME_SCHEMAS && frame.type != FRAME_ROWS)
         return true;
     if (frame.flags && !(frame.flags == FRAME_ZSTD && decompress(reader, &frame)))
@@ -114,7 +142,7 @@ static bool open_frame(struct reader *reader, struct frame frame)
         return true;
     }
     while (payload.at != payload.end)
-        if (!binder_declare(&reader->binder, &payload))
+        if (!binder_declare(&reader->current->binder, &payload))
             return false;
     return true;
 }
@@ -138,7 +166,7 @@ static bool next_block(struct reader *reader)
 const struct record *reader_next(struct reader *reader)
 {
     while (next_block(reader)) {
-        switch (binder_read(&reader->binder, &reader->rows, &reader->record)) {
+        switch (binder_read(&reader->current->binder, &reader->rows, &reader->record)) {
         case ROW_READ:
             return &reader->record;
         case ROW_UNKNOWN:
@@ -175,12 +203,20 @@ struct loss reader_finish(struct reader *reader, struct sink sink)
     pass_on(reader, sink);
 
     struct loss loss = reader->loss;
+    const struct strand *strand;
 
-    loss.cut_short = !reader->complete;
+    loss.cut_short = !reader->current;
+    for (size_t cursor = 0; (strand = map_next(&reader->strands, &cursor));)
+        loss.cut_short |= !strand->complete;
     loss.damaged_bytes += reader->scanner.stray_bytes;
-    if (reader->complete) /* otherwise what is left is the torn tail */
+    if (!loss.cut_short) /* otherwise what is left is the torn tail */
         loss.damaged_bytes += reader->scanner.input.length - reader->scanner.used;
     return loss;
+}
+
+struct loss reader_loss(const struct reader *reader)
+{
+    return reader->loss;
 }
 
 static bool feed_all(struct reader *reader, int fd, struct sink sink, struct err *err)

@@ -28,5 +28,8 @@ struct loss reader_finish(struct reader *reader, struct sink sink);
 MUST_USE bool reader_add(struct reader *reader, const void *bytes, size_t length, struct err *err);
 const struct record *reader_next(struct reader *reader);
 
+/* So far, and not counting the end. */
+struct loss reader_loss(const struct reader *reader);
+
 /* All of the above for a descriptor, read to its end. */
 MUST_USE bool recording_read(int fd, struct sink sink, struct loss *loss, struct err *err);

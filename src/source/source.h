@@ -2,12 +2,16 @@
  * made on the collector's event loop; what can block for long goes to a worker. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/loop.h"
 #include "base/root.h"
 #include "model/request.h"
 
 /* The launched job, as sources see it. */
 struct job {
+    uid_t uid; /* which is not this process's under --sudo */
+
     /* Added to by `prepare`: "NAME=value". */
     LIST(const char *) environment;
 

@@ -29,7 +29,6 @@ struct target local_target_open(struct loop *loop, const struct launcher *launch
 {
     struct local *local = must_calloc(1, sizeof *local);
 
-    local->env =
-        (struct collector_env){ .loop = loop, .launcher = launcher, .stop_with_job = true, .sink = output };
+    local->env = (struct collector_env){ .loop = loop, .launcher = launcher, .sink = output };
     return (struct target){ .input = { .put = put, .self = local }, .close = close_local, .self = local };
 }

@@ -10,7 +10,7 @@
 #include "base/buf.h"
 #include "base/fd.h"
 
-bool launcher_fork(struct launcher *launcher, struct err *err)
+bool launcher_fork(struct launcher *launcher, const struct identity *owner, struct err *err)
 {
     int ends[2];
 
@@ -22,6 +22,8 @@ bool launcher_fork(struct launcher *launcher, struct err *err)
 
     if (pid == 0) {
         close(ends[0]);
+        if (owner && !identity_assume(owner))
+            _exit(1);
         launcher_serve(ends[1]);
     }
     fd_close(&ends[1]);
@@ -29,7 +31,7 @@ bool launcher_fork(struct launcher *launcher, struct err *err)
         fd_close(&ends[0]);
         return err_set(err, errno, "cannot start the launcher: %m");
     }
-    *launcher = (struct launcher){ .pid = pid, .socket = ends[0] };
+    *launcher = (struct launcher){ .pid = pid, .socket = ends[0], .uid = owner ? owner->uid : geteuid() };
     return true;
 }
 
@@ -59,7 +61,8 @@ bool launcher_hold(const struct launcher *launcher, struct job_plan plan, int *p
                                              .variables = plan.variables.count,
                                              .text_bytes = text.length,
                                              .timeout_ns = plan.timeout_ns,
-                                             .stdout_to_stderr = plan.stdout_to_stderr });
+                                             .stdout_to_stderr = plan.stdout_to_stderr,
+                                             .ends_with_collector = plan.ends_with_collector });
     if (!fd_write_all(launcher->socket, text.data, text.length))
         return err_set(err, errno, "cannot reach the launcher: %m");
     if (!launcher_hear(launcher, &news, err))

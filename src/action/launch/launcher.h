@@ -4,21 +4,24 @@
  */
 #pragma once
 
+#include "action/launch/identity.h"
 #include "action/launch/protocol.h"
 
 struct launcher {
     int pid, socket;
+    uid_t uid;
 };
 
-MUST_USE bool launcher_fork(struct launcher *launcher, struct err *err);
-/* A job that is running is left to run. */
+/* `owner` is whom jobs run as; NULL for this process's own user. */
+MUST_USE bool launcher_fork(struct launcher *launcher, const struct identity *owner, struct err *err);
+/* A job that is running is left to run, unless its plan says otherwise. */
 void launcher_dismiss(struct launcher *launcher);
 
 struct job_plan {
     struct texts words;
     struct texts variables; /* "NAME=value", added to the launcher's environment */
     uint64_t timeout_ns;    /* 0 for none */
-    bool stdout_to_stderr;
+    bool stdout_to_stderr, ends_with_collector;
 };
 
 /* Forks the job, which waits just before exec for ORDER_RELEASE. */

@@ -15,7 +15,7 @@ struct order {
     enum order_kind kind;
     size_t words, variables, text_bytes;
     uint64_t timeout_ns; /* 0 for none */
-    bool stdout_to_stderr;
+    bool stdout_to_stderr, ends_with_collector;
     int signal, sender; /* the sender is -1 when it is not on this machine */
 };
 

@@ -31,7 +31,7 @@ struct launched {
     int gate; /* a byte sent here releases the job, and an errno value comes back if exec fails */
     uint64_t timeout_ns, started_ns, ended_ns;
     uint64_t ending_ns; /* when the tree was told to end, or 0 */
-    bool stopped, reap_wanted;
+    bool stopped, reap_wanted, ends_with_collector;
     struct job_end end;
 };
 
@@ -94,7 +94,10 @@ static void hold(struct server *server, const struct order *order)
         fd_close(&gate[0]);
         tell(server, (struct news){ .kind = NEWS_FAILED, .code = errno });
     } else {
-        server->job = (struct launched){ .pid = pid, .gate = gate[0], .timeout_ns = order->timeout_ns };
+        server->job = (struct launched){ .pid = pid,
+                                         .gate = gate[0],
+                                         .timeout_ns = order->timeout_ns,
+                                         .ends_with_collector = order->ends_with_collector };
         tell(server, (struct news){ .kind = NEWS_HELD, .pid = pid });
     }
     free(text);
@@ -235,8 +238,15 @@ static void signal_tree(const struct server *server, int number)
         proc_descendants(root, getpid(), (struct pid_visitor){ signal_one, &number });
         root_close(&root);
     }
-    if (server->job.pid && number != SIGTERM) /* /proc may be absent, and these do no harm twice */
+    if (server->job.pid && (number == SIGKILL || number == SIGCONT)) /* /proc may be absent */
         kill(server->job.pid, number);
+}
+
+/* A job that was started from afar has no terminal to send these to all of it. */
+static bool is_for_the_group(int number)
+{
+    return number == SIGINT || number == SIGQUIT || number == SIGHUP || number == SIGTSTP ||
+           number == SIGCONT;
 }
 
 static void begin_ending(struct server *server)
@@ -282,8 +292,11 @@ static void obey(struct server *server)
 {
     struct order order;
 
-    if (fd_read_all(server->socket, &order, sizeof order) != sizeof order)
+    if (fd_read_all(server->socket, &order, sizeof order) != sizeof order) {
+        if (server->job.pid && server->job.ends_with_collector)
+            signal_tree(server, SIGKILL);
         _exit(0);
+    }
     switch (order.kind) {
     case ORDER_HOLD:
         hold(server, &order);
@@ -292,7 +305,11 @@ static void obey(struct server *server)
         release(server);
         break;
     case ORDER_SIGNAL:
-        pass_signal(server, &order);
+        if (order.sender < 0 && is_for_the_group(order.signal))
+            signal_tree(server, order.signal == SIGTSTP ? SIGSTOP
+                                                        : order.signal); /* which an orphaned group ignores */
+        else
+            pass_signal(server, &order);
         break;
     case ORDER_END_TREE:
         begin_ending(server);

@@ -34,12 +34,22 @@ static bool check_destinations(const struct outputs *outputs, struct err *err)
     return true;
 }
 
+static const struct report *report_of(const struct playback *side)
+{
+    return side->hosts.document.reports[0];
+}
+
 static bool read_side(struct playback *side, const char *path, struct err *err)
 {
     if (!playback_read(side, path, (struct sink){ 0 }, err))
         return false;
-    return !side->report->error ||
-           err_set(err, EINVAL, "%s holds no result to compare: %s", path, side->report->error);
+    if (side->hosts.document.count > 1) {
+        err_format(err, EINVAL, "%s holds %zu hosts, and diff takes one from each file", path,
+                   side->hosts.document.count);
+        return err_hint(err, "render sets them side by side, and with -o DIR/ writes a recording of each.");
+    }
+    return !report_of(side)->error ||
+           err_set(err, EINVAL, "%s holds no result to compare: %s", path, report_of(side)->error);
 }
 
 static bool choose_sections(const struct playback sides[SIDES], const struct args *args, struct texts *chosen,
@@ -70,8 +80,8 @@ static int diff_sides(struct playback sides[SIDES], const struct args *args, str
         !read_side(&sides[1], args->operands.items[1], &err) ||
         !choose_sections(sides, args, &request.sections, arena, &err))
         return console_fail(EXIT_USAGE, &err);
-    request.a = (struct diff_side){ .name = sides[0].path, .report = sides[0].report };
-    request.b = (struct diff_side){ .name = sides[1].path, .report = sides[1].report };
+    request.a = (struct diff_side){ .name = sides[0].path, .report = report_of(&sides[0]) };
+    request.b = (struct diff_side){ .name = sides[1].path, .report = report_of(&sides[1]) };
 
     struct report *report = diff_report(&request, arena);
     struct document document = { .reports = &report, .count = 1 };
@@ -80,7 +90,7 @@ static int diff_sides(struct playback sides[SIDES], const struct args *args, str
     for (size_t i = 0; i < SIDES; i++) {
         loss_report(sides[i].loss, sides[i].path, report);
         if (args->debug)
-            reduction_debug(sides[i].reduction);
+            gathering_debug(&sides[i].hosts);
     }
     return outputs_deliver(&outputs, &document, false) ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,6 +1,7 @@
 #include "analysis/capabilities.h"
 #include "cli/commands/commands.h"
 #include "cli/measure.h"
+#include "cli/remote.h"
 #include "cli/shared_options.h"
 
 const struct command doctor_command = {
@@ -8,8 +9,9 @@ const struct command doctor_command = {
     .group = "Help",
     .summary = "Say what can be measured here, and what would unlock the rest",
     .about = "Tries each kernel feature that rigprof uses, as the current user. It changes nothing.",
-    .options = { &format_options, &output_options, &general_options },
+    .options = { &format_options, &output_options, &remote_options, &general_options },
     .sources = "capabilities",
     .analyses = { &capabilities_analysis },
+    .instant = true,
     .main = measure_main,
 };

@@ -12,9 +12,9 @@ struct rendering {
     struct outputs outputs;
     struct texts paths;
     struct playback *playbacks; /* one for each path */
-    struct document document;
-    struct recorder recorder; /* of the file being read */
-    bool copies_written;
+    LIST(struct report *) reports;
+    bool name_hosts;
+    struct recorder recorder;
 };
 
 static void on_record(void *self, const struct record *record)
@@ -30,22 +30,31 @@ static void on_record(void *self, const struct record *record)
 static bool read_one(struct rendering *rendering, size_t index, struct err *err)
 {
     struct playback *playback = &rendering->playbacks[index];
-
-    rendering->recorder = (struct recorder){ .outputs = &rendering->outputs, .spared = rendering->paths };
-
+    const struct document *hosts = &playback->hosts.document;
     bool readable = playback_read(playback, rendering->paths.items[index],
                                   (struct sink){ .put = on_record, .self = rendering }, err);
 
-    rendering->copies_written &=
-        recorder_close(&rendering->recorder, readable && loss_is_none(playback->loss));
-    if (!readable)
-        return false;
-    loss_report(playback->loss, "The recording", playback->report);
-    rendering->document.reports[rendering->document.count++] = playback->report;
-    rendering->document.name_hosts |= !text_is(playback->report->host, rendering->document.reports[0]->host);
-    if (rendering->args->debug)
-        reduction_debug(playback->reduction);
-    return true;
+    recorder_end_hosts(&rendering->recorder, readable && loss_is_none(playback->loss));
+    for (size_t i = 0; readable && i < hosts->count; i++) {
+        loss_report(playback->loss, "The recording", hosts->reports[i]);
+        *LIST_PUSH(rendering->outputs.arena, &rendering->reports) = hosts->reports[i];
+        rendering->name_hosts |=
+            hosts->name_hosts || !text_is(hosts->reports[i]->host, rendering->reports.items[0]->host);
+    }
+    if (readable && rendering->args->debug)
+        gathering_debug(&playback->hosts);
+    return readable;
+}
+
+static bool read_all(struct rendering *rendering, bool *copied, struct err *err)
+{
+    bool readable = true;
+
+    rendering->recorder = (struct recorder){ .outputs = &rendering->outputs, .spared = rendering->paths };
+    for (size_t i = 0; readable && i < rendering->paths.count; i++)
+        readable = read_one(rendering, i, err);
+    *copied = recorder_close(&rendering->recorder);
+    return readable;
 }
 
 /* Which sections there are is known only now. */
@@ -64,45 +73,31 @@ static bool check_against_command(const struct rendering *rendering, const struc
            (!KNOWN(args->table) || choice_check(known, args->table.value, err) || err_wrap(err, "--table"));
 }
 
-static bool check_copies(const struct rendering *rendering, struct err *err)
-{
-    const struct opt_text *format = &rendering->args->format;
-    bool one_file = KNOWN(*format) && text_is(format->value, "rig");
-
-    for (size_t i = 0; i < rendering->outputs.destinations.count; i++)
-        one_file |= !rendering->outputs.destinations.items[i].format &&
-                    !rendering->outputs.destinations.items[i].folder;
-    return !one_file || rendering->paths.count == 1 ||
-           err_set(err, EINVAL, "one .rig file cannot hold %zu recordings", rendering->paths.count);
-}
-
 static int render_all(struct rendering *rendering, struct arena *arena)
 {
     const struct args *args = rendering->args;
     const struct command *recorded;
     struct err err;
+    bool copied;
 
     if (!playback_list(args->operands, &rendering->paths, arena, &err) ||
-        !outputs_plan(&rendering->outputs, args, rendering->paths, arena, &err) ||
-        !check_copies(rendering, &err))
+        !outputs_plan(&rendering->outputs, args, rendering->paths, arena, &err))
         return console_fail(EXIT_USAGE, &err);
-    rendering->document.reports = arena_alloc(arena, rendering->paths.count, sizeof(struct report *));
     rendering->playbacks = arena_alloc(arena, rendering->paths.count, sizeof(struct playback));
-    for (size_t i = 0; i < rendering->paths.count; i++)
-        if (!read_one(rendering, i, &err))
-            return console_fail(EXIT_USAGE, &err);
-    if (!check_against_command(rendering, &recorded, &err))
+    if (!read_all(rendering, &copied, &err) || !check_against_command(rendering, &recorded, &err))
         return console_fail(EXIT_USAGE, &err);
 
-    bool delivered =
-        outputs_deliver(&rendering->outputs, &rendering->document, recorded && recorded->summarised);
+    struct document document = { .reports = rendering->reports.items,
+                                 .count = rendering->reports.count,
+                                 .name_hosts = rendering->name_hosts };
+    bool delivered = outputs_deliver(&rendering->outputs, &document, recorded && recorded->summarised);
 
-    return delivered && rendering->copies_written ? EXIT_DONE : EXIT_FAILED;
+    return delivered && copied ? EXIT_DONE : EXIT_FAILED;
 }
 
 static int render_main(UNUSED const struct command *command, struct args *args, struct arena *arena)
 {
-    struct rendering rendering = { .args = args, .copies_written = true };
+    struct rendering rendering = { .args = args };
 
     outputs_survive_failed_writes();
 

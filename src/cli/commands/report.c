@@ -1,6 +1,7 @@
 #include "analysis/machine.h"
 #include "cli/commands/commands.h"
 #include "cli/measure.h"
+#include "cli/remote.h"
 #include "cli/shared_options.h"
 
 /* clang-format off */
@@ -23,8 +24,10 @@ const struct command report_command = {
         "root it gives all that it can, and says what root would add. A section that hangs times out alone.",
     .examples = { "rigprof report --only summary", "sudo rigprof report -o machine.html -o machine.rig",
                   "rigprof report --redact --capture bug-report/" },
-    .options = { &sysroot_options, &report_options, &format_options, &output_options, &general_options },
+    .options = { &sysroot_options, &report_options, &format_options, &output_options, &remote_options,
+                 &general_options },
     .sources = "inventory",
     .analyses = { &machine_analysis },
+    .instant = true,
     .main = measure_main,
 };

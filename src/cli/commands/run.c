@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cli/commands/commands.h"
 #include "cli/measure.h"
+#include "cli/remote.h"
 #include "cli/shared_options.h"
 
 /* clang-format off */
@@ -47,7 +48,7 @@ const struct command run_command = {
                   "rigprof run -f json -o - -- ./simulate | jq .verdict",
                   "rigprof run --label nightly --append history.csv -- ./simulate" },
     .operands = OPERANDS_JOB,
-    .options = { &job_options, &format_options, &output_options, &general_options },
+    .options = { &job_options, &format_options, &output_options, &remote_options, &general_options },
     .sources = "tree,surroundings,event_file,artifact",
     .analyses = { &run_analysis, &events_analysis, &overhead_analysis },
     .summarised = true,

@@ -6,11 +6,13 @@ static const char *const exit_codes[][2] = {
     { "0",
       "Done; also after Ctrl-C on an open-ended collection, with values missing, or from a recording that "
       "was cut short." },
-    { "1", "Failed." },
+    { "1", "Failed, or all targets did." },
     { "2", "Wrong usage, or unusable input." },
     { "3", "What was asked for cannot be measured here at all." },
-    { "the job's", "Once a job was launched: its code, or 128 + signal. 124 if it timed out, 125 if rigprof "
-                   "failed, 126 if it could not be run, 127 if it was not found." },
+    { "4", "Some targets failed; the others' results are complete." },
+    { "the job's",
+      "Once a job was launched on one host: its code, or 128 + signal. 124 if it timed out, 125 if rigprof "
+      "failed, 126 if it could not be run, 127 if it was not found." },
 };
 
 static const char *const variables[][2] = {

@@ -63,6 +63,9 @@ static bool use_scratch_path(struct event_source *source, struct err *err)
         err_format(err, errno, "no folder for the event file could be made in %s: %m", scratch);
         return err_hint(err, "Set TMPDIR, or name a file with --event-json.");
     }
+    if (source->env->job->uid != geteuid() &&
+        lchown(source->own_folder, source->env->job->uid, (gid_t)-1) != 0)
+        return err_set(err, errno, "%s: %m", source->own_folder);
     source->path = arena_printf(source->env->arena, "%s/events.json", source->own_folder);
     return true;
 }

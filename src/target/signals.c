@@ -1,4 +1,4 @@
-#include "cli/signals.h"
+#include "target/signals.h"
 
 #include <errno.h>
 #include <sys/signalfd.h>

@@ -1,0 +1,8 @@
+# The files that sources carry with EMBED(), from base/embed.h.
+target_compile_options(rigprof_core PRIVATE -Wa,-I${CMAKE_SOURCE_DIR}/src -Wa,-I${CMAKE_BINARY_DIR})
+
+function(rigprof_embeds source)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}")
+endfunction()
+
+rigprof_embeds(src/target/ssh/bootstrap.c ${CMAKE_SOURCE_DIR}/src/target/ssh/bootstrap.sh)

@@ -1,0 +1,85 @@
+#include "base/user_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK 0xFEFF
+
+struct decoder {
+    const uint8_t *at, *end;
+    enum { UTF8, UTF16_LITTLE, UTF16_BIG } encoding;
+};
+
+static uint32_t next_unit(struct decoder *decoder)
+{
+    const uint8_t *unit = decoder->at;
+
+    decoder->at = MIN(decoder->at + 2, decoder->end); /* a NUL follows the end */
+    return decoder->encoding == UTF16_BIG ? (uint32_t)unit[0] << 8 | unit[1]
+                                          : (uint32_t)unit[1] << 8 | unit[0];
+}
+
+static uint32_t next_character(struct decoder *decoder)
+{
+    if (decoder->encoding != UTF8) {
+        uint32_t unit = next_unit(decoder);
+        bool pair = unit >> 10 == 0x36 && decoder->at < decoder->end;
+
+        return pair ? 0x10000 + ((unit & 0x3FF) << 10 | (next_unit(decoder) & 0x3FF)) : unit;
+    }
+
+    const char *at = (const char *)decoder->at;
+    uint32_t code = *at ? utf8_next(&at) : UTF8_INVALID;
+
+    if (code == UTF8_INVALID)
+        return *decoder->at++;
+    decoder->at = (const uint8_t *)at;
+    return code;
+}
+
+static void add_utf8(struct buf *text, uint32_t code)
+{
+    size_t more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    uint8_t first = (uint8_t)(more ? 0xFF00 >> (more + 1) | code >> 6 * more : code);
+
+    buf_add(text, &first, 1);
+    while (more-- > 0)
+        buf_add(text, &(uint8_t){ 0x80 | (code >> 6 * more & 0x3F) }, 1);
+}
+
+bool user_file_read(const char *path, size_t most_bytes, struct buf *text, struct err *err)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUF struct buf raw = { 0 };
+    ssize_t got = fd < 0 ? -1 : fd_read_all(fd, buf_reserve(&raw, most_bytes + 1), most_bytes + 1);
+    size_t line = 1;
+
+    if (got < 0)
+        return err_set(err, errno, "%s: %m", path);
+    if ((size_t)got > most_bytes)
+        return err_set(err, EFBIG, "%s is larger than the limit of %s", path,
+                       human_bytes((double)most_bytes).text);
+    buf_commit(&raw, (size_t)got);
+
+    struct decoder decoder = { .at = (const uint8_t *)raw.data,
+                               .end = (const uint8_t *)raw.data + raw.length };
+
+    decoder.encoding = text_starts(raw.data, "\xFF\xFE")   ? UTF16_LITTLE
+                       : text_starts(raw.data, "\xFE\xFF") ? UTF16_BIG
+                                                           : UTF8;
+    buf_clear(text);
+    for (uint32_t code, previous = 0; decoder.at < decoder.end; previous = code) {
+        code = next_character(&decoder);
+        if (code == 0)
+            return err_set(err, EINVAL, "%s:%zu: this is not a text file: it holds a NUL", path, line);
+        if (code == BYTE_ORDER_MARK || (code == '\n' && previous == '\r'))
+            continue;
+        line += code == '\r' || code == '\n';
+        add_utf8(text, code == '\r' ? '\n' : code);
+    }
+    return true;
+}

@@ -1,0 +1,19 @@
+/* The options that name remote hosts, and the target that they make. */
+#pragma once
+
+#include "cli/option.h"
+#include "cli/progress.h"
+#include "target/target.h"
+
+extern const struct option_group remote_options;
+
+struct remote {
+    struct hosts hosts; /* none when collection is local */
+    struct progress progress;
+};
+
+MUST_USE bool remote_plan(struct remote *remote, const struct args *args, struct arena *arena,
+                          struct err *err);
+/* `together` is for a collection that takes time, and so should cover the same time on all hosts. */
+MUST_USE bool remote_open(struct remote *remote, const struct args *args, bool together, struct loop *loop,
+                          struct sink output, struct target *target, struct err *err);

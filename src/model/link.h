@@ -1,0 +1,45 @@
+/* Records of the link to a remote agent. Recordings keep only link_facts. */
+#pragma once
+
+#include "model/record.h"
+
+/* The agent's first record. */
+struct agent_ready {
+    const char *version;
+};
+extern const struct schema agent_ready_schema;
+
+/* Goes to the agent, which sends it back with its own clock's reading. */
+struct heartbeat {
+    uint64_t sent_ns; /* CLOCK_REALTIME, as the other is */
+    struct opt_u64 answered_ns;
+};
+extern const struct schema heartbeat_schema;
+
+/* A piece of the job's stdin, stdout or stderr. An empty one ends stdin, or says that nobody reads the other.
+ */
+struct job_bytes {
+    uint64_t descriptor;
+    const char *hex;
+};
+extern const struct schema job_bytes_schema;
+
+/* The job has taken all the input so far. */
+struct input_wanted {
+    uint64_t most_bytes;
+};
+extern const struct schema input_wanted_schema;
+
+/* How far a host has got, in a word or two. */
+struct link_progress {
+    const char *step;
+};
+extern const struct schema link_progress_schema;
+
+#define LINK_COLLECTING "collecting"
+
+struct link_facts {
+    struct opt_text address, host_name;
+    struct opt_f64 clock_offset_s, clock_error_s;
+};
+extern const struct schema link_facts_schema;

@@ -1,0 +1,62 @@
+/* The connection to one host, from the handshake to the last record. Whatever the host does or sends, its
+ * stream has one `opening`, then the request, and ends in one `closing`. */
+#pragma once
+
+#include "model/link.h"
+#include "model/request.h"
+#include "target/ssh/bootstrap.h"
+#include "target/ssh/client.h"
+
+enum link_state { LINK_WAITING, LINK_CONNECTING, LINK_READY, LINK_RUNNING, LINK_CLOSED };
+
+/* To be called every second or so while this end waits for something else, which keeps the links alive. False
+ * means that the user wants out. */
+struct held_up {
+    bool (*go_on)(void *self);
+    void *self;
+};
+
+struct link;
+
+/* What all links share. */
+struct link_env {
+    struct loop *loop;
+    const struct request *request;
+    struct sink sink;
+    struct client_options client;
+    struct bootstrap_env bootstrap; /* but for `self`, which is the link */
+    uint64_t connect_timeout_ns;
+    void (*changed)(void *owner); /* a link's state has */
+    /* For job_bytes and input_wanted. */
+    void (*job_record)(void *owner, struct link *link, const struct record *record);
+    void *owner;
+};
+
+struct link {
+    const struct link_env *env;
+    const struct host *host;
+    unsigned index;
+    enum link_state state;
+
+    struct client client;
+    struct channel channel;
+    struct bootstrap bootstrap;
+    struct watch timer;
+    unsigned attempts, passwords_asked, passphrases_asked;
+    uint64_t excused_ns; /* silence before this does not count */
+
+    bool opened;
+    uint64_t latest_ns; /* the last stamp, on the host's clock */
+    struct link_facts facts;
+    char host_name[128];
+};
+
+void link_connect(struct link *link);
+/* Sends the request to one that is ready. */
+void link_run(struct link *link);
+void link_signal(struct link *link, uint64_t number);
+/* For when this end is held up: sends a heartbeat, and forgives the host its silence so far. */
+void link_excuse(struct link *link);
+/* Ends one that is not closed yet, keeping what has come. */
+void link_abandon(struct link *link, const char *reason);
+void link_release(struct link *link);

@@ -1,0 +1,25 @@
+/* Answers ssh's and sudo's questions, from the targets file or by asking the user. A password that is typed
+ * once is tried on the other hosts. */
+#pragma once
+
+#include "target/ssh/askpass.h"
+#include "target/ssh/link.h"
+
+/* Asks at the terminal, and gives NULL when the user declines. Without a terminal, `ask` is NULL. */
+struct prompter {
+    const char *(*ask)(void *self, const char *prompt, bool secret, struct held_up held_up);
+    void *self;
+};
+
+struct passwords {
+    struct prompter prompter;
+    struct held_up held_up;
+    const char *login, *sudo;
+    const char *passphrase_prompt, *passphrase;
+    struct arena *arena;
+};
+
+/* Each gives NULL when there is no answer. */
+const char *passwords_for_ssh(struct passwords *passwords, struct link *link,
+                              const struct question *question);
+const char *passwords_for_sudo(struct passwords *passwords, const struct link *link);
