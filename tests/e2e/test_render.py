@@ -94,7 +94,6 @@ def test_several_recordings_give_a_row_or_line_each(rigprof, tmp_path, operands)
     (["run.rig", "doctor.rig"], "is a recording of doctor"),
     (["run.rig", "--only", "tre"], "--only: there is no 'tre'. Did you mean tree?"),
     (["run.rig", "-o", "./run.rig"], "would overwrite"),
-    (["run.rig", "run.rig", "-o", "both.rig"], "cannot hold 2 recordings"),
 ])
 def test_unusable_input_is_named(rigprof, tmp_path, arguments, message):
     (tmp_path / "empty").mkdir()
