@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import EVENTFUL_JOB, RESULT_COLUMNS, missing
+from harness import EVENTFUL_JOB, RESULT_COLUMNS, findings, missing
 
 MIB = 1 << 20
 
@@ -87,3 +87,24 @@ def test_a_large_parents_peak_is_not_inherited(rigprof):
     report = rigprof.json("run", "--", "true", preexec_fn=lambda: len(ballast))
     assert report["result"]["peak_rss_mb"] < 10
     assert report["overhead"]["peak_rss_bytes"] < 100 * MIB
+
+
+@pytest.mark.parametrize("script, words", [("kill -SEGV $$", "was ended by SIGSEGV,"), ("exit 3", "with code 3,"),
+                                           ("kill -40 $$", "was ended by signal 40,")])
+def test_a_job_that_fails_is_told_how_and_not_to_work_more(rigprof, script, words):
+    report = rigprof.json("run", "--", "sh", "-c", f"ulimit -c 0; {script}", code=None)
+    assert words in findings(report, "job_failed")[0]["summary"]
+    assert "more work" not in report["findings"][0]["advice"]
+
+
+def test_too_few_samples_are_blamed_on_the_interval_that_was_asked_for(rigprof):
+    report = rigprof.json("run", "--interval", "1h", "--", "sleep", "0.11")
+    assert "--interval" in findings(report, "unclear")[0]["advice"]
+
+
+@pytest.mark.parametrize("job", [["true"], ["sleep", "0.2"]], ids=" ".join)
+def test_the_series_never_shows_a_live_job_as_empty(rigprof, job):
+    report = rigprof.json("run", "--interval", "90ms", "--", *job)
+    for key in ("pss_bytes", "rss_bytes", "processes", "threads"):
+        assert 0 not in [row[key] for row in report["job_usage"]]
+    assert [entry for entry in report["missing"] if entry["reason"] == "not collected"] == []

@@ -128,7 +128,7 @@ def test_none_of_rigprofs_own_io_is_counted(any_user):
                                     **any_user.defaults).stdout.split() for command in (":", " ".join(job)))
     tree = run(any_user, job)["tree"]
 
-    assert tree["read_bytes"] == pytest.approx(int(after[1]) - int(before[1]), abs=1)  # its go-ahead
+    assert tree["read_bytes"] == int(after[1]) - int(before[1])
     assert (tree["write_bytes"], tree["disk_write_bytes"]) == (0, 0)
 
 

@@ -65,7 +65,7 @@ static _Noreturn void become_job(const struct server *server, const struct order
     }
     if (order->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (read(gate, &go, 1) != 1 || !words[0])
+    if (recv(gate, &go, 1, 0) != 1 || !words[0]) /* a read would count in the job's I/O */
         _exit(125);
     sigaction(SIGCHLD, &server->first_sigchld, NULL);
     sigprocmask(SIG_SETMASK, &server->first_mask, NULL);

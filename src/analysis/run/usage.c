@@ -7,10 +7,9 @@
 struct usage_row {
     double time_s, running_threads, queued_threads;
     double cpu_percent, disk_percent, network_percent, pipe_percent, sleep_percent, other_percent;
-    struct opt_u64 pss_bytes;
-    uint64_t rss_bytes;
+    struct opt_u64 pss_bytes, rss_bytes;
     struct opt_f64 disk_read_bytes_per_s, disk_write_bytes_per_s;
-    uint64_t processes, threads;
+    struct opt_u64 processes, threads;
 };
 
 static const struct field usage_row_fields[] = {
@@ -44,6 +43,8 @@ static const struct chart charts[] = {
     { .title = "Size of the tree", .keys = { "processes", "threads" } },
 };
 
+static const struct why unsampled = { .state = NOT_COLLECTED, .reason = "no sample had been taken by then" };
+
 static void keep_peaks(struct usage_point *into, const struct usage_point *from)
 {
     into->processes = MAX(into->processes, from->processes);
@@ -53,20 +54,15 @@ static void keep_peaks(struct usage_point *into, const struct usage_point *from)
         into->pss_bytes = some_u64(MAX(into->pss_bytes.value, from->pss_bytes.value));
 }
 
-static struct usage_point gauges_of(const struct tree_sample *sample)
-{
-    return (struct usage_point){ .processes = sample->processes,
-                                 .threads = sample->threads,
-                                 .rss_bytes = sample->rss_bytes,
-                                 .pss_bytes = sample->pss_bytes };
-}
-
 void usage_note_tree(struct usage *usage, const struct tree_sample *sample)
 {
-    struct usage_point gauges = gauges_of(sample);
-
-    keep_peaks(&usage->open, &gauges);
-    usage->open_has_gauges = true;
+    if (!sample->rss_bytes) /* the job has just ended, which says nothing of the span before */
+        return;
+    usage->latest = (struct usage_point){ .processes = sample->processes,
+                                          .threads = sample->threads,
+                                          .rss_bytes = sample->rss_bytes,
+                                          .pss_bytes = sample->pss_bytes };
+    keep_peaks(&usage->open, &usage->latest);
 }
 
 static void halve(struct usage *usage)
@@ -87,7 +83,6 @@ static void add_point(struct usage *usage)
         halve(usage);
     usage->points[usage->count++] = usage->open;
     usage->open = (struct usage_point){ 0 };
-    usage->open_has_gauges = false;
 }
 
 void usage_note_window(struct usage *usage, const struct thread_time *time)
@@ -95,8 +90,8 @@ void usage_note_window(struct usage *usage, const struct thread_time *time)
     const struct tree_sample *tree = &time->ledger->tree;
     struct usage_point *open = &usage->open;
 
-    if (!usage->open_has_gauges)
-        usage_note_tree(usage, tree);
+    if (!open->rss_bytes)
+        keep_peaks(open, &usage->latest);
     open->time_ns = time->window_from_ns;
     open->cpu_ns = time->running_ns + time->unseen_ns;
     open->queued_ns = time->queued_ns;
@@ -117,13 +112,19 @@ static double percent_in(const struct usage_point *before, const struct usage_po
     return 100 * (double)ns / (double)(point->time_ns - before->time_ns);
 }
 
+static struct opt_u64 gauge(uint64_t peak)
+{
+    return peak ? some_u64(peak) : missing_u64(&unsampled);
+}
+
 static struct usage_row row_between(const struct usage_point *before, const struct usage_point *point,
-                                    uint64_t origin_ns)
+                                    const struct ledger *ledger)
 {
     uint64_t span_ns = point->time_ns - before->time_ns;
+    const struct why *no_pss = ledger->peak_pss_bytes.why;
 
     return (struct usage_row){
-        .time_s = ns_to_s(excess_u64(point->time_ns, origin_ns)),
+        .time_s = ns_to_s(excess_u64(point->time_ns, ledger->env->origin_ns)),
         .running_threads = (double)(point->cpu_ns - before->cpu_ns) / (double)span_ns,
         .queued_threads = (double)(point->queued_ns - before->queued_ns) / (double)span_ns,
         .cpu_percent = percent_in(before, point, CAUSE_CPU, CAUSE_CPU),
@@ -133,12 +134,12 @@ static struct usage_row row_between(const struct usage_point *before, const stru
         .sleep_percent = percent_in(before, point, CAUSE_SLEEP, CAUSE_SLEEP),
         .other_percent = percent_in(before, point, CAUSE_FILE_LOCK, CAUSE_FILE_LOCK) +
                          percent_in(before, point, CAUSE_NONE, CAUSE_NONE),
-        .pss_bytes = point->pss_bytes,
-        .rss_bytes = point->rss_bytes,
+        .pss_bytes = KNOWN(point->pss_bytes) ? point->pss_bytes : missing_u64(no_pss ? no_pss : &unsampled),
+        .rss_bytes = gauge(point->rss_bytes),
         .disk_read_bytes_per_s = counter_rate(before->disk_read_bytes, point->disk_read_bytes, span_ns),
         .disk_write_bytes_per_s = counter_rate(before->disk_write_bytes, point->disk_write_bytes, span_ns),
-        .processes = point->processes,
-        .threads = point->threads,
+        .processes = gauge(point->processes),
+        .threads = gauge(point->threads),
     };
 }
 
@@ -161,7 +162,7 @@ void usage_report(struct usage *usage, const struct ledger *ledger, struct repor
     struct usage_row *rows = arena_alloc(report->arena, usage->count, sizeof *rows);
 
     for (size_t i = 0; i < usage->count; i++)
-        rows[i] = row_between(i ? &usage->points[i - 1] : &start, &usage->points[i], ledger->env->origin_ns);
+        rows[i] = row_between(i ? &usage->points[i - 1] : &start, &usage->points[i], ledger);
     report_add(report, (struct section){ .key = "job_usage",
                                          .title = "Over time",
                                          .kind = SECTION_SERIES,

@@ -12,7 +12,7 @@ struct usage_point {
     uint64_t cpu_ns, queued_ns, wall_ns[CAUSES];
     struct opt_u64 disk_read_bytes, disk_write_bytes;
     /* Peaks since the point before. */
-    uint64_t processes, threads, rss_bytes;
+    uint64_t processes, threads, rss_bytes; /* 0 until a sample finds the job alive */
     struct opt_u64 pss_bytes;
 };
 
@@ -21,7 +21,7 @@ struct usage {
     size_t count;
     uint64_t spacing_ns;
     struct usage_point open;
-    bool open_has_gauges;
+    struct usage_point latest; /* gauges, for a span that has no sample of its own */
 };
 
 void usage_note_tree(struct usage *usage, const struct tree_sample *sample);

@@ -170,6 +170,15 @@ static struct finding *unclear(struct report *report, const char *summary, const
     return finding;
 }
 
+static const char *advice_when_short(const struct job_end *end)
+{
+    if (end && end->timed_out)
+        return "Raise --timeout: a verdict needs a tenth of a second.";
+    if (end && end->returncode)
+        return "Find out first why it failed, from its own messages.";
+    return "Give it more work: a verdict needs a tenth of a second.";
+}
+
 /* NULL when there is something to judge. */
 static struct finding *refuse(const struct picture *p, struct report *report)
 {
@@ -179,14 +188,16 @@ static struct finding *refuse(const struct picture *p, struct report *report)
         finding = unclear(
             report,
             arena_printf(report->arena, "At %s, the run is too short to tell why.", SECONDS(p->wall_s)),
-            "Give it more work: a verdict needs a tenth of a second.");
+            advice_when_short(p->ledger->end));
     else if (ns_to_s(p->ledger->paused_ns) > 0.1 * p->wall_s)
         finding = unclear(report, "The job was stopped for too much of the run to tell why it took so long.",
                           "Run it again without a pause.");
     else if (p->time->samples < LEAST_SAMPLES)
         finding =
             unclear(report, "Too few samples of the job's threads were taken to tell why it took so long.",
-                    "`rigprof doctor` shows what can be read on this machine.");
+                    KNOWN(p->ledger->env->request->interval_ns)
+                        ? "Sample more often: shorten --interval, or leave it out."
+                        : "`rigprof doctor` shows what can be read on this machine.");
     if (finding)
         evidence_number(report, finding, "wall_time_s", "Wall time", UNIT_SECONDS, p->wall_s);
     return finding;

@@ -1,5 +1,6 @@
 #include "analysis/run/warnings.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -46,6 +47,25 @@ static void warn_of_oom_kill(const struct picture *p, struct report *report)
                        ledger->peak_pss_bytes.value);
 }
 
+/* The numbers are the same on x86-64 and aarch64. */
+static const char *how_it_failed(struct arena *arena, const struct job_end *end)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",       [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",     [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",
+        [SIGKILL] = "SIGKILL", [SIGUSR1] = "SIGUSR1",     [SIGSEGV] = "SIGSEGV", [SIGUSR2] = "SIGUSR2",
+        [SIGPIPE] = "SIGPIPE", [SIGALRM] = "SIGALRM",     [SIGTERM] = "SIGTERM", [SIGXCPU] = "SIGXCPU",
+        [SIGXFSZ] = "SIGXFSZ", [SIGVTALRM] = "SIGVTALRM", [SIGPROF] = "SIGPROF", [SIGSYS] = "SIGSYS",
+    };
+    uint64_t number = end->signal.value;
+
+    if (!KNOWN(end->signal))
+        return arena_printf(arena, "exited with code %" PRIu64, end->returncode);
+    return number < COUNT(names) && names[number]
+               ? arena_printf(arena, "was ended by %s", names[number])
+               : arena_printf(arena, "was ended by signal %" PRIu64, number);
+}
+
 static void warn_of_ending(const struct picture *p, struct report *report)
 {
     const struct job_end *end = p->ledger->end;
@@ -60,10 +80,9 @@ static void warn_of_ending(const struct picture *p, struct report *report)
                                      SECONDS(limit_s));
         evidence_number(report, finding, "timeout_s", "Timeout", UNIT_SECONDS, limit_s);
     } else if (end->returncode && !has_finding(report, "oom_kill")) {
-        finding = report_add_finding(
-            report, "job_failed", SEVERITY_WARNING, "The job %s %s, so it may not have done all of its work.",
-            KNOWN(end->signal) ? "was ended by signal" : "exited with code",
-            human_count(KNOWN(end->signal) ? end->signal.value : end->returncode).text);
+        finding = report_add_finding(report, "job_failed", SEVERITY_WARNING,
+                                     "The job %s, so it may not have done all of its work.",
+                                     how_it_failed(report->arena, end));
         evidence_count(report, finding, "returncode", "Exit code", UNIT_ID, end->returncode);
     }
     if (p->programs->outlived && !end->timed_out) {
