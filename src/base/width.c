@@ -86,6 +86,10 @@ static const char *line_end(const char *text, size_t width)
     for (const char *space = end; space > text; space--)
         if (*space == ' ' && space[-1] != ' ')
             return space;
+    for (const char *after = end; after > text + (end - text) / 2;
+         after--) /* in a path or a list of options */
+        if (strchr(",/_-.:", after[-1]))
+            return after;
     if (end == text)
         utf8_next(&end);
     return end;

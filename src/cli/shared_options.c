@@ -10,7 +10,7 @@ static const struct option output[] = {
     { .name = "output", .letter = 'o', .kind = OPTION_PATHS, .metavar = "PATH", ARG(outputs),
       .help = "Write a file in the format of its extension. Repeatable. DIR/ takes every format and the "
               "recording; - puts the result on stdout, and a job's stdout on stderr." },
-    { .name = "full", ARG(full), .help = "Print every section, not the one-screen summary." },
+    { .name = "full", ARG(full), .help = "Print every section, where the default is a one-screen summary." },
     { .name = "only", .kind = OPTION_SECTIONS, .metavar = "LIST", ARG(only),
       .help = "Keep only these sections." },
     { .name = "skip", .kind = OPTION_SECTIONS, .metavar = "LIST", ARG(skip),

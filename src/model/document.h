@@ -66,6 +66,7 @@ struct section {
     const struct why *incomplete; /* when set, some rows are lacking */
 
     bool data_only;      /* repeats what is said elsewhere: in JSON and CSV, but not for people */
+    bool overview;       /* facts that sum up the rest, and lead a page */
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
 
     bool incidental;          /* as for a field */

@@ -77,13 +77,13 @@ static void list_rows(struct builder *b)
 }
 
 /* A note says why they are missing, which is all that such a column could show. */
-static void drop_empty_columns(struct grid *grid)
+static void drop_empty_columns(struct grid *grid, size_t first)
 {
-    size_t kept = 1;
+    size_t kept = first;
 
     if (grid->rows.count == 0 || grid->columns.count == 0)
         return;
-    for (size_t column = 1; column < grid->columns.count; column++) {
+    for (size_t column = first; column < grid->columns.count; column++) {
         bool empty = !grid->columns.items[column].field->mixed;
 
         for (size_t row = 0; row < grid->rows.count; row++) {
@@ -94,6 +94,19 @@ static void drop_empty_columns(struct grid *grid)
         kept += !empty;
     }
     grid->columns.count = kept;
+}
+
+/* A few missing facts keep their place; many would bury the rest. */
+static void drop_missing_facts(struct grid *grid)
+{
+    size_t missing = 0;
+
+    for (size_t i = 0; grid->rows.count && i < grid->columns.count; i++)
+        missing += grid->rows.items[0][i].missing;
+    if (3 * missing > grid->columns.count)
+        drop_empty_columns(grid, 0);
+    if (grid->columns.count == 0)
+        grid->rows.count = 0;
 }
 
 struct spread {
@@ -179,7 +192,7 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
     else
         list_rows(&b);
     if (section->kind == SECTION_TABLE)
-        drop_empty_columns(&b.grid);
+        drop_empty_columns(&b.grid, 1);
 
     b.grid.partial |= b.rows_left_out > 0;
     if (b.rows_left_out && !limits.brief)
@@ -193,6 +206,12 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
 
     struct texts reasons = word_gaps(arena, &b.gaps, b.rows_read);
 
+    if (section->kind == SECTION_FACTS && !limits.brief)
+        drop_missing_facts(&b.grid);
+    if (b.grid.rows.count == 0 && reasons.count == 1) {
+        add_note(&b, word_missing(arena, NULL, b.gaps.list.items[0].why));
+        return b.grid;
+    }
     for (size_t i = 0; i < reasons.count; i++)
         add_note(&b, reasons.items[i]);
     return b.grid;

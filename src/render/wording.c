@@ -65,14 +65,14 @@ struct texts word_gaps(struct arena *arena, const struct gaps *gaps, size_t rows
         if (explained[first])
             continue;
         for (size_t i = first; i < count; i++) {
-            if (!why_equal(all[i].why, all[first].why))
+            if (!why_equal(all[i].why, all[first].why) || all[i].rows != all[first].rows)
                 continue;
             buf_printf(&labels, "%s%s", i == first ? "" : ", ", word_label(arena, all[i].field));
-            if (all[i].rows < rows)
-                buf_printf(&labels, " (%s of %s rows)", human_count(all[i].rows).text,
-                           human_count(rows).text);
             explained[i] = true;
         }
+        if (all[first].rows < rows)
+            buf_printf(&labels, " (%s of %s rows)", human_count(all[first].rows).text,
+                       human_count(rows).text);
         *LIST_PUSH(arena, &sentences) = word_missing(arena, buf_text(&labels), all[first].why);
     }
     return (struct texts){ .items = sentences.items, .count = sentences.count };

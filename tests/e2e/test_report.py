@@ -13,6 +13,7 @@ from machines import CPU, PCI, Tree, dimm, server, smbios_table
 
 GIB = 1 << 30
 DMI = "sys/firmware/dmi/tables/DMI"
+STRACE = ["strace", "-fqq", "-E", "ASAN_OPTIONS=detect_leaks=0"]  # the leak check cannot run under a tracer
 
 
 def shared(pattern):
@@ -49,7 +50,7 @@ def test_this_machine_agrees_with_lscpu(any_user):
 
 def test_only_software_starts_programs(rigprof, tmp_path):
     def count_execs(*options):
-        subprocess.run(["strace", "-fqqo", tmp_path / "log", "-e", "trace=execve",
+        subprocess.run([*STRACE, "-o", tmp_path / "log", "-e", "trace=execve",
                         *rigprof.command("report", *options)], check=True, stdout=subprocess.DEVNULL)
         return (tmp_path / "log").read_text().count("execve(")
     assert count_execs("--skip", "software") == 1 < count_execs()
@@ -136,6 +137,8 @@ def test_a_planted_fault_is_the_only_finding(tree, describe, fault):
     assert finding["id"] == fault
     assert expected in finding["summary"]
     assert finding["evidence"] and finding["advice"]
+    if fault not in ("discard_mount", "hardware_fault"):  # whose reading can be slow
+        assert describe("--only", "summary")["findings"] == [finding]
 
 
 def test_slots_whose_names_tell_no_channel_are_judged_by_the_cpus_model(tree, describe):
@@ -156,6 +159,37 @@ def test_intels_registers_are_decoded(tree, describe):
     assert {row["name"]: row["disabled_cpus"] for row in report["prefetchers"]} == {
         **dict.fromkeys(["l2hw", "dcuhw", "dcuip", "dcunp", "amp", "homeless"], "none"), "l2adj": "7", "llc": "0-7"}
     assert report["turbo_buckets"] == [{"active_cores": 30, "max_hz": 3.8e9}]
+
+
+def test_granite_rapids_turbo_buckets_count_the_cores_of_every_die(describe, tmp_path):
+    tree = server(tmp_path / "machine", cpus=48)
+    tree["proc/cpuinfo"] = "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 173"
+    tree.set_register(0, 0x1AE, 4)
+    tree.set_register(0, 0x1AD, 4 << 8 | 38)
+    assert describe()["turbo_buckets"] == [{"active_cores": 12, "max_hz": 3.8e9}]
+
+
+def test_what_hardware_is_known_to_misreport_is_not_believed(tree, describe):
+    tree.fill("sys/block/sr0", size=0x1FFFFF, **{"device/model": "DVD-ROM"})
+    tree.fill(f"{PCI}/0000:1b:00.0", vendor="0x8086", device="0x37d2", current_link_speed="2.5 GT/s PCIe")
+    report = describe()
+    assert pick(report["disks"][1], "name", "size_bytes") == ["sr0", 0]
+    assert (report["summary"]["disks"], report["findings"]) == ("1 TiB Fast Disk", [])
+
+
+def test_the_summary_names_a_maker_once(tree, describe):
+    tree["proc/driver/nvidia/gpus/0000:9b:00.0/information"] = "Model: \t NVIDIA H100 80GB HBM3"
+    assert pick(describe()["summary"], "system", "gpus") == ["Acme R1", "NVIDIA H100 80GB HBM3"]
+
+
+def test_text_keeps_words_whole_and_is_brief_about_what_is_missing(tree, rigprof):
+    tree.fill(f"{CPU}/vulnerabilities", indirect_target_selection="Not affected",
+              mds="Mitigation: Clear CPU buffers; SMT Host state unknown")
+    tree[DMI] = smbios_table([])[len(smbios_table([]).split(b"\1\x1b")[0]):]
+    text = rigprof("report", "--sysroot", tree.root, "--only", "bios,system,vulnerabilities").stdout
+    assert " indirect_target_selection " in text
+    assert "BIOS\n  Not available: the firmware does not say.\n" in text
+    assert re.search("Product +R1", text) and "n/a" not in text
 
 
 @pytest.mark.parametrize("lines, vendor, name", [
@@ -256,7 +290,7 @@ def test_no_link_leads_out_of_a_sysroot(rigprof, tree, target, tracing):
     (tree.root / "proc/meminfo").unlink()
     (tree.root / "proc/meminfo").symlink_to(target)
     report = json.loads(subprocess.check_output([
-        "strace", "-fqqo", os.devnull, "-e", "trace=openat2", *tracing,
+        *STRACE, "-o", os.devnull, "-e", "trace=openat2", *tracing,
         *rigprof.command("report", "-fjson", "--only", "memory,disks", "--sysroot", tree.root)]))
     assert (report["memory"]["total_bytes"], report["disks"][0]["model"]) == (None, "Fast Disk")
 

@@ -183,4 +183,7 @@ def test_the_page_of_a_machine_draws_its_topology_and_slots(browser, rigprof, tm
     assert all(part in first for part in ("NUMA node 0", "L3 30 MiB", "0,4", "eth0", "mlx5_0/1"))
     assert all(part in second for part in ("NUMA node 1", "3,7", "GPU 0", "nvme0n1"))
     assert len(texts(browser, "[data-kind=channel] [data-kind=dimm]")) == 4
+    assert texts(browser, ".card > h2")[:4] == ["Summary", "Topology", "DIMMs", "System"]
+    lowest = max(card.rect["y"] + card.rect["height"] for card in shown(browser, ".facts .card"))
+    assert shown(browser, "[data-key=caches]")[0].rect["y"] - lowest == pytest.approx(14, abs=1)
     assert browser.get_log("browser") == []

@@ -41,6 +41,11 @@ static struct any_value cell_of(const struct flat_node *node, const struct why *
     return node ? node->cell : (struct any_value){ .value = { .state = absent->state, .why = absent } };
 }
 
+static bool look_alike(struct any_value a, struct any_value b, enum unit unit)
+{
+    return text_is(value_human(a.value, unit).text, value_human(b.value, unit).text);
+}
+
 static void add_difference(struct comparison *c, const char *key, struct any_value a, struct any_value b)
 {
     struct difference row = { .key = key, .a = a, .b = b, .change_percent = MISSING(opt_f64, &no_change) };
@@ -52,8 +57,9 @@ static void add_difference(struct comparison *c, const char *key, struct any_val
         if (before != 0 && a.unit != UNIT_CELSIUS)
             row.change_percent = some_f64(100 * (value_as_f64(b.value) - before) / fabs(before));
         /* Rounded, they would look the same. The key still names the unit. */
-        if (text_is(value_human(a.value, a.unit).text, value_human(b.value, b.unit).text))
-            row.a.unit = row.b.unit = UNIT_ID;
+        if (look_alike(a, b, a.unit))
+            row.a.unit = row.b.unit =
+                a.value.type != VALUE_F64 || look_alike(a, b, UNIT_NONE) ? UNIT_ID : UNIT_NONE;
     }
     *LIST_PUSH(c->arena, &c->rows) = row;
 }

@@ -46,7 +46,8 @@ static const char *role_of(const struct pci_device *device)
 {
     const char *class = text_or(device->class_code, "");
 
-    if (!text_ends(device->address, ".0"))
+    /* Intel's X722 is inside the chipset, and reports a link that it does not use. */
+    if (!text_ends(device->address, ".0") || text_starts(text_or(device->device_id, ""), "8086:37"))
         return NULL;
     if (text_starts(class, "0x03") || text_starts(class, "0x12"))
         return "GPU";

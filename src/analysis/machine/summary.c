@@ -78,14 +78,20 @@ static const char *bytes(struct arena *arena, struct opt_u64 size)
     return KNOWN(size) ? arena_strdup(arena, human_bytes((double)size.value).text) : "unknown size";
 }
 
+/* Some names start with their maker's already. */
+static const char *with_maker(struct arena *arena, struct opt_text maker, const char *name)
+{
+    return text_starts(name, text_or(maker, "")) ? name : arena_printf(arena, "%s %s", maker.value, name);
+}
+
 static void sum_up_platform(const struct machine *machine, struct line *line, struct summary *summary)
 {
     const struct system_facts *system = FACTS(machine, system_facts);
     const struct bios_facts *bios = FACTS(machine, bios_facts);
     const struct os_facts *os = FACTS(machine, os_facts);
 
-    say(line, KNOWN(system->product), "%s%s%s", text_or(system->vendor, ""), KNOWN(system->vendor) ? " " : "",
-        text_or(system->product, ""));
+    say(line, KNOWN(system->product), "%s",
+        with_maker(line->arena, system->vendor, text_or(system->product, "")));
     say(line, !machine_is_physical(machine), "virtual machine (%s)", text_or(system->virtualization, ""));
     say(line, !text_is(text_or(system->container, "none"), "none"), "container (%s)",
         text_or(system->container, ""));
@@ -161,7 +167,7 @@ static void sum_up_memory(const struct machine *machine, struct line *line, stru
 static void sum_up_devices(const struct machine *machine, struct line *line, struct summary *summary)
 {
     EACH_ROW(gpu, machine, gpu_device)
-        say(line, true, "%s %s", text_or(gpu->vendor, ""), text_or(gpu->name, "GPU"));
+        say(line, true, "%s", with_maker(line->arena, gpu->vendor, text_or(gpu->name, "GPU")));
     summary->gpus = take(line, part_missing(machine_part(machine, &gpu_device_schema)));
     EACH_ROW(nic, machine, nic)
         say(line, true, "%s%s%s", text_or(nic->driver, "NIC"), KNOWN(nic->speed_bits_per_s) ? " at " : "",
@@ -182,6 +188,9 @@ void summary_report(const struct machine *machine, struct report *report)
     sum_up_cpu(machine, &line, summary);
     sum_up_memory(machine, &line, summary);
     sum_up_devices(machine, &line, summary);
-    /* What differs here also differs in the section that it is taken from. */
-    report_add_facts(report, "summary", "Summary", &summary_schema, summary)->incidental = true;
+
+    struct section *section = report_add_facts(report, "summary", "Summary", &summary_schema, summary);
+
+    section->overview = true;
+    section->incidental = true; /* what differs here also differs in the section that it is taken from */
 }

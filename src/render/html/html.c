@@ -5,15 +5,24 @@
 #include "render/html/section.h"
 #include "render/wording.h"
 
-/* After the findings, sections come kind by kind. */
-static const struct {
-    enum section_kind kind;
-    const char *class;
-} groups[] = {
-    { .kind = SECTION_SERIES, .class = "series" },
-    { .kind = SECTION_FACTS, .class = "facts" },
-    { .kind = SECTION_TABLE, .class = "tables" },
+/* After the findings, sections come in this order. */
+enum group { GROUP_OVERVIEW, GROUP_SERIES, GROUP_FIGURES, GROUP_FACTS, GROUP_TABLES, GROUP_EMPTY, GROUPS };
+
+static const char *const group_classes[GROUPS] = {
+    [GROUP_OVERVIEW] = "facts", [GROUP_SERIES] = "series", [GROUP_FIGURES] = "tables",
+    [GROUP_FACTS] = "facts",    [GROUP_TABLES] = "tables", [GROUP_EMPTY] = "empty",
 };
+
+static enum group group_of(const struct section *section)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(section);
+
+    if (!rows_next(&cursor))
+        return GROUP_EMPTY;
+    if (section->kind == SECTION_FACTS)
+        return section->overview ? GROUP_OVERVIEW : GROUP_FACTS;
+    return section->kind == SECTION_SERIES ? GROUP_SERIES : section->figure ? GROUP_FIGURES : GROUP_TABLES;
+}
 
 static void put_head(FILE *out, struct arena *arena, const struct document *document)
 {
@@ -72,12 +81,12 @@ static void put_finding(FILE *out, struct arena *arena, const struct finding *fi
 
 static void put_sections(FILE *out, const struct report *report)
 {
-    for (size_t group = 0; group < COUNT(groups); group++) {
-        fprintf(out, "<div class=\"%s\">", groups[group].class);
+    for (enum group group = 0; group < GROUPS; group++) {
+        fprintf(out, "<div class=\"%s\">", group_classes[group]);
         for (size_t i = 0; i < report->sections.count; i++) {
             const struct section *section = report->sections.items[i];
 
-            if (section->kind == groups[group].kind && !section->data_only)
+            if (!section->data_only && group_of(section) == group)
                 section_put_card(out, section);
         }
         fputs("</div>\n", out);

@@ -5,12 +5,16 @@
 /* Text is not squeezed below this just to save a panel. */
 enum { NARROWEST_TEXT = 20, NARROWEST_MIXED = 12 };
 
+/* What gives way, in this order. Mixed values are first so that their keys stay whole. */
+enum pressure { MIXED_VALUES, BETWEEN_WORDS, ANY_TEXT };
+
 struct table {
     struct screen *screen;
     const struct grid *grid;
     bool brief;
     size_t margin, room;
     size_t *widths;
+    size_t *words; /* the width of each column's longest */
 };
 
 /* The first column, then those from `from` up to but not including `to`. */
@@ -43,18 +47,23 @@ static void measure(struct table *t, bool wrap_labels)
         const char *label = t->grid->columns.items[i].label;
         size_t width = wrap_labels ? longest_word(t->screen->arena, label) : text_width(label);
 
+        t->words[i] = width;
         for (size_t row = 0; row < t->grid->rows.count; row++) {
-            size_t cell = text_width(t->grid->rows.items[row][i].text);
+            const char *text = t->grid->rows.items[row][i].text;
+            size_t cell = text_width(text),
+                   word = cell > t->words[i] ? longest_word(t->screen->arena, text) : 0;
 
             width = MAX(width, cell);
+            t->words[i] = MAX(t->words[i], word);
         }
         t->widths[i] = MIN(width, t->room);
     }
 }
 
-/* Narrows the widest text columns, or only those of mixed values, until the table fits, if it can. */
-static bool squeeze(struct table *t, bool only_mixed)
+/* Narrows the widest of the columns that may give way, until the table fits, if it can. */
+static bool squeeze(struct table *t, enum pressure pressure)
 {
+    bool only_mixed = pressure == MIXED_VALUES;
     size_t narrowest = only_mixed ? NARROWEST_MIXED : NARROWEST_TEXT;
 
     while (total_width(t) > t->room) {
@@ -64,6 +73,7 @@ static bool squeeze(struct table *t, bool only_mixed)
             const struct grid_column *column = &t->grid->columns.items[i];
 
             if ((only_mixed ? column->field->mixed : !column->numeric) &&
+                (pressure != BETWEEN_WORDS || t->widths[i] > t->words[i]) &&
                 t->widths[i] > (widest ? *widest : narrowest))
                 widest = &t->widths[i];
         }
@@ -80,7 +90,7 @@ static void choose_widths(struct table *t)
     if (total_width(t) <= t->room)
         return;
     measure(t, !t->brief);
-    if (squeeze(t, true) || squeeze(t, false)) /* mixed values first, so that their keys stay whole */
+    if (squeeze(t, MIXED_VALUES) || (!t->brief && squeeze(t, BETWEEN_WORDS)) || squeeze(t, ANY_TEXT))
         return;
     if (!t->brief)
         measure(t, true);
@@ -154,7 +164,8 @@ static void put_table(struct screen *screen, const struct grid *grid, bool brief
                        .brief = brief,
                        .margin = screen->column,
                        .room = screen->width - screen->column,
-                       .widths = arena_alloc(screen->arena, grid->columns.count, sizeof(size_t)) };
+                       .widths = arena_alloc(screen->arena, grid->columns.count, sizeof(size_t)),
+                       .words = arena_alloc(screen->arena, grid->columns.count, sizeof(size_t)) };
 
     choose_widths(&t);
 

@@ -5,6 +5,8 @@
 
 #define BLOCK        "sys/block"
 #define SECTOR_BYTES 512 /* of the file `size`, whatever the disk's own are */
+/* What the kernel says of an empty optical drive. */
+#define NO_DISC_BYTES (UINT64_C(0x1FFFFF) * SECTOR_BYTES)
 
 static struct opt_text first_of(struct files files, const char *disk, const char *one, const char *other)
 {
@@ -39,6 +41,8 @@ static void add_disk(struct survey *survey, const char *name)
     disk->name = name;
     disk->model = first_of(files, name, "device/model", NULL);
     disk->size_bytes = opt_times(file_u64(files, BLOCK "/%s/size", name), SECTOR_BYTES);
+    if (text_starts(name, "sr") && disk->size_bytes.value == NO_DISC_BYTES)
+        disk->size_bytes = some_u64(0);
     disk->rotational = file_flag(files, BLOCK "/%s/queue/rotational", name);
     disk->firmware = first_of(files, name, "device/firmware_rev", "device/rev");
     disk->serial = survey_secret(survey, first_of(files, name, "device/serial", "serial"));

@@ -102,6 +102,8 @@ static struct opt_f64 convert(const uint8_t *record, uint8_t raw)
 
     if (format > TWOS_COMPLEMENT || (curve != LINEAR && curve != RECIPROCAL))
         return MISSING(opt_f64, &curved);
+    if (curve == RECIPROCAL && value == 0)
+        return MISSING(opt_f64, &why_not_provided);
     return some_f64(curve == RECIPROCAL ? 1 / value : value);
 }
 

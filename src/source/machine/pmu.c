@@ -120,4 +120,6 @@ static void read_pmu(struct survey *survey)
         count_counters(pmu);
 }
 
-const struct surveyor pmu_surveyor = { .sections = "pmu,vulnerabilities", .read = read_pmu };
+const struct surveyor pmu_surveyor = { .sections = "pmu,vulnerabilities",
+                                       .feeds = "summary",
+                                       .read = read_pmu };

@@ -37,13 +37,26 @@ static void add_prefetchers(struct survey *survey, const struct cpu_model *model
 }
 
 /* Neighbours with one frequency become one row. */
-static void add_bucket(struct survey *survey, struct turbo_bucket **last, uint8_t cores, uint8_t ratio)
+static void add_bucket(struct survey *survey, struct turbo_bucket **last, uint64_t cores, uint8_t ratio)
 {
     if (!cores || !ratio || (*last && cores <= (*last)->active_cores))
         return;
     if (!*last || (*last)->max_hz != ratio * RATIO_HZ)
         *last = SURVEY_ADD(survey, turbo_bucket);
     **last = (struct turbo_bucket){ .active_cores = cores, .max_hz = ratio * RATIO_HZ };
+}
+
+/* Granite Rapids counts the cores of one die. No file gives the dies, but the last bucket is a whole one. */
+static uint64_t compute_dies(struct files files, uint64_t buckets)
+{
+    struct topology topology = topology_read(files);
+    uint64_t in_socket = 0, in_die = 1;
+
+    for (const struct cpu_site *site = topology.sites; site < topology.sites + topology.count; site++)
+        in_socket += site->socket.value == topology.sites->socket.value && site->core.value == site->cpu;
+    for (; buckets; buckets >>= 8)
+        in_die = MAX(in_die, buckets & 0xFF);
+    return MAX((in_socket + in_die / 2) / in_die, 1);
 }
 
 static void add_turbo_buckets(struct survey *survey, const struct cpu_model *model, unsigned cpu)
@@ -60,12 +73,15 @@ static void add_turbo_buckets(struct survey *survey, const struct cpu_model *mod
         survey_gap(survey, "turbo_buckets", KNOWN(ratios) ? cores.why : ratios.why);
         return;
     }
+
+    uint64_t dies = model->traits & TRAIT_GRANITE ? compute_dies(survey->files, cores.value) : 1;
+
     for (unsigned i = 0; i < 8; i++)
-        add_bucket(survey, &last, (uint8_t)(bucketed ? cores.value >> 8 * i : i + 1),
+        add_bucket(survey, &last, bucketed ? dies * (cores.value >> 8 * i & 0xFF) : i + 1,
                    (uint8_t)(ratios.value >> 8 * i));
     if (!bucketed && model->channels) /* the Xeons among them go on to 16 cores in the next register */
         for (uint64_t i = 0, more = msr_read(survey->files, cpu, MSR_TURBO_RATIOS_1).value; i < 8; i++)
-            add_bucket(survey, &last, (uint8_t)(i + 9), (uint8_t)(more >> 8 * i));
+            add_bucket(survey, &last, i + 9, (uint8_t)(more >> 8 * i));
 }
 
 static void read_registers(struct survey *survey)

@@ -116,4 +116,4 @@ static void read_uncore(struct survey *survey)
         survey_gap(survey, "elc", &no_elc);
 }
 
-const struct surveyor uncore_surveyor = { .sections = "uncore,elc", .read = read_uncore };
+const struct surveyor uncore_surveyor = { .sections = "uncore,elc", .feeds = "summary", .read = read_uncore };
