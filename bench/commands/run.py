@@ -36,13 +36,14 @@ def watch(*job):
             "rss_mib": report["overhead"]["peak_rss_bytes"] / MIB}
 
 
-def rendering():
+def rendering(name, formats, most=None):
     """By GNU time, since rigprof's own figure ends with collection."""
     with tempfile.TemporaryDirectory() as folder:
-        reap(spawn([GNU_TIME, "-f", "%M", "-o", f"{folder}/kib", RIGPROF, "run", "-o", f"{folder}/", "--",
+        outputs = [f"--output={folder}/run.{extension}" for extension in formats]
+        reap(spawn([GNU_TIME, "-f", "%M", "-o", f"{folder}/kib", RIGPROF, "run", *outputs, "--",
                     WORKLOADS / "threads", "doze", 64, 3]))
         with open(f"{folder}/kib") as file:
-            return Target("writing every format too: peak RSS", int(file.read()) / 1024, "MiB", most=5)
+            return Target(f"writing {name} too: peak RSS", int(file.read()) / 1024, "MiB", most=most)
 
 
 def watching(habit, threads, seconds, times, most=1):
@@ -84,5 +85,6 @@ def targets():
     yield from watching("doze", 2000, 30, times=1)
     # Opening two files for each thread is a cost that only a longer job spreads out.
     yield from watching("doze", 2000, 5, times=3, most=None)
-    yield rendering()
+    yield rendering("every format but xlsx", ["txt", "md", "json", "csv", "html", "rig"], most=5)
+    yield rendering("a workbook", ["xlsx"])  # which loads libxlsxwriter and all that it links
     yield from growth()

@@ -284,6 +284,16 @@ def test_an_ordinary_user_is_told_what_root_would_add(unprivileged):
     assert "dimms" in findings(report, "needs_root")[0]["summary"]
 
 
+@pytest.mark.parametrize("folder, section", [("sys/bus/pci/devices", "gpus"), ("sys/block", "disks"),
+                                             ("sys/bus/cxl/devices", "cxl")])
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(unprivileged, folder, section):
+    tree = server(unprivileged.folder / "machine")
+    (tree.root / folder).chmod(0o311)
+    report = unprivileged.json("report", "--sysroot", tree.root)
+    (tree.root / folder).chmod(0o755)
+    assert (report[section], missing(report, section)["state"]) == (None, "denied")
+
+
 @pytest.mark.parametrize("target", ["/proc/meminfo", "../" * 12 + "proc/meminfo"])
 @pytest.mark.parametrize("tracing", [[], ["-e", "inject=openat2:error=ENOSYS"]], ids=["openat2", "walking"])
 def test_no_link_leads_out_of_a_sysroot(rigprof, tree, target, tracing):

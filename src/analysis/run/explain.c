@@ -315,7 +315,7 @@ struct finding *explain_mixture(const struct picture *p, struct report *report)
         [CAUSE_PIPE] = { "pipe_percent", "Pipes", "on a pipe" },
         [CAUSE_FILE_LOCK] = { "file_lock_percent", "File locks", "on a file lock" },
         [CAUSE_SLEEP] = { "sleep_percent", "Sleep", "asleep" },
-        [CAUSE_NONE] = { "unexplained_percent", "Unexplained", "idle for no one cause" },
+        [CAUSE_NONE] = { "unexplained_percent", "Unexplained", "idle without a clear reason" },
     };
     const struct why *hidden = p->time->blocked.hidden;
     const char *list = "";

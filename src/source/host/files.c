@@ -160,12 +160,20 @@ struct opt_text file_link_name(struct files files, const char *fmt, ...)
     return KNOWN(target) ? some_text(path_base(target.value)) : target;
 }
 
+static void note_doubt(struct files files, const char *path)
+{
+    if (files.doubt && !*files.doubt)
+        *files.doubt = why_unreadable(files, errno, path);
+}
+
 bool file_exists(struct files files, const char *fmt, ...)
 {
     FORMAT_PATH(fmt);
 
     AUTO_FD int fd = root_openf(files.root, O_PATH, "%s", path);
 
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        note_doubt(files, path);
     return fd >= 0;
 }
 
@@ -186,6 +194,8 @@ struct texts folder_list(struct files files, const char *pattern, const char *fm
     AUTO_DIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     LIST(const char *) names = { 0 };
 
+    if (!folder && errno != ENOENT && errno != ENOTDIR)
+        note_doubt(files, path);
     for (const struct dirent *entry; folder && names.count < MOST_ENTRIES && (entry = readdir(folder));) {
         if (fnmatch(pattern, entry->d_name, FNM_PERIOD) != 0)
             continue;

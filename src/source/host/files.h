@@ -12,6 +12,8 @@
 struct files {
     struct root root;
     struct arena *arena; /* owns all that comes back */
+    /* If not NULL, this is set when an empty list or a false file_exists() may only be a failure to look. */
+    const struct why **doubt;
 };
 
 extern const struct why why_not_provided, why_root_only;

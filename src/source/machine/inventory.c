@@ -23,6 +23,7 @@ struct errand {
     struct arena arena;
     struct survey survey;
     struct capture capture;
+    const struct why *doubt;
 };
 
 struct task {
@@ -45,6 +46,8 @@ static void run_errand(void *data)
         survey_gap(&errand->survey, errand->surveyor->sections, &why_not_captured);
     else
         errand->surveyor->read(&errand->survey);
+    if (errand->doubt)
+        survey_gap(&errand->survey, errand->surveyor->sections, errand->doubt);
     if (errand->survey.files.root.witness)
         capture_finish(&errand->capture, &errand->survey);
 }
@@ -115,8 +118,9 @@ static void start_task(struct task *task, const struct surveyor *surveyor, uint6
     if (env->request->capture.value)
         root.witness = capture_start(&errand->capture, &errand->arena);
     errand->surveyor = surveyor;
-    errand->survey = (struct survey){ .files = { .root = root, .arena = &errand->arena },
-                                      .redact = env->request->redact.value };
+    errand->survey =
+        (struct survey){ .files = { .root = root, .arena = &errand->arena, .doubt = &errand->doubt },
+                         .redact = env->request->redact.value };
     task->errand = errand;
     task->deadline_ns = now_ns + patience_s(surveyor) * NS_PER_S;
     task->worker = worker_new(
