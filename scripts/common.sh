@@ -66,6 +66,11 @@ need_browser() {
     fi
 }
 
+need_system_tools() {
+    need_browser
+    need openssh-client openssh-server openssl sudo
+}
+
 need_lint_tools() {
     need_build_tools
     need libcmocka-dev git clang-format clang-tidy shellcheck python3 flake8 mypy eslint

@@ -7,15 +7,9 @@ import subprocess
 
 import pytest
 
-from harness import EVENTFUL_JOB, REPOSITORY, Rigprof
+from harness import MEASURING, REPOSITORY, Rigprof
 from terminal import Terminal
 
-# Every command that gives a result, with arguments that fill all of its sections.
-MEASURING = {
-    "run": ["--", *EVENTFUL_JOB],
-    "report": [],
-    "doctor": [],
-}
 OTHERS = ["diff", "render", "completion", "help"]
 COMMANDS = [*MEASURING, *OTHERS]
 ENVELOPE = {"schema", "command", "host", "time", "simulated", "version", "subject", "findings", "missing"}

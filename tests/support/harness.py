@@ -17,6 +17,12 @@ RESULT_COLUMNS = ["label", "returncode", "n_events", "wall_time_raw", "wall_time
 EVENTFUL_JOB = ["sh", "-c", """sleep 0.15; echo '{"peak_vmem_mb": 12.5, "event_numbers": [0, 1, 2, 3, 4, 5],
     "event_times_s": [9, 1, 2, 3, 4, 5], "event_rss_end_mb": [10, 20, 30, 40, 50, 60]
     }' >"$RIGPROF_EVENT_JSON" """]
+# Every command that gives a result, with arguments that fill all of its sections.
+MEASURING = {
+    "run": ["--", *EVENTFUL_JOB],
+    "report": [],
+    "doctor": [],
+}
 
 
 class Rigprof:

@@ -1,6 +1,7 @@
 #include "action/launch/launcher.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -9,6 +10,15 @@
 
 #include "base/buf.h"
 #include "base/fd.h"
+
+/* rigprof's own are those marked close-on-exec, and it has opened few yet. If the launcher kept the far end of
+ * one of the job's pipes, the job would never see it close. */
+static void close_own_descriptors(int kept)
+{
+    for (int fd = STDERR_FILENO + 1; fd < kept + 32; fd++)
+        if (fd != kept && fcntl(fd, F_GETFD) == FD_CLOEXEC)
+            close(fd);
+}
 
 bool launcher_fork(struct launcher *launcher, const struct identity *owner, struct err *err)
 {
@@ -21,7 +31,7 @@ bool launcher_fork(struct launcher *launcher, const struct identity *owner, stru
     int pid = fork();
 
     if (pid == 0) {
-        close(ends[0]);
+        close_own_descriptors(ends[1]);
         if (owner && !identity_assume(owner))
             _exit(1);
         launcher_serve(ends[1]);

@@ -1,0 +1,288 @@
+"""Remote targets, against a real sshd."""
+
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import MEASURING, findings
+from machines import server
+from sshd import Sshd, free_port, make_key
+from terminal import Terminal, default_signals, process_state, wait_until
+
+
+@pytest.fixture
+def remote(rigprof, sshd):
+    def run(command, *arguments, targets="node1", **options):
+        return rigprof(command, *sshd.options, "--target", targets, *arguments, **options)
+    return run
+
+
+def reports(done):
+    return {report["host"]: report for report in map(json.loads, done.stdout.splitlines())}
+
+
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def is_gone(pid):
+    return process_state(pid) in (None, "Z")
+
+
+@pytest.mark.parametrize("command", MEASURING)
+def test_every_command_gives_remotely_what_it_gives_here(rigprof, remote, command):
+    here = rigprof.json(command, *MEASURING[command])
+    done = remote(command, "-fjson", "-o-", "-o", "there.rig", *MEASURING[command])
+    there = json.loads(done.stdout)
+    assert (done.returncode, there["host"], set(there)) == (0, "node1", {*here, "target"})
+    assert [key for key in here if (here[key] is None) != (there[key] is None)] == []
+    assert abs(there["target"]["clock_offset_s"]) <= there["target"]["clock_error_s"] + 1e-6
+    assert rigprof.json("render", "there.rig") == there
+
+
+def test_arguments_output_and_exit_code_come_through_exactly(remote):
+    words = ["", "a b", "'\"$HOME`id`;*\\", "line\nbreak", "-x", "ü\udcff"]
+    done = remote("run", "-q", "--", "sh", "-c", 'printf "%s\\0" "$@"; echo oops >&2; exit 7', "sh", *words, text=False)
+    assert (done.returncode, done.stderr) == (7, b"oops\n")
+    assert done.stdout == b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
+def test_a_job_reads_stdin_and_megabytes_pass_both_ways(remote):
+    data = random.Random(1).randbytes(5_000_000)
+    assert remote("run", "-q", "cat", input=data, text=False).stdout == data
+
+
+def test_a_job_starts_as_it_would_under_ssh(remote, sshd):
+    script = "env | grep -v -e ^SSH_ -e ^_= -e ^SHLVL -e _EVENT_JSON | sort; umask; pwd; ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status"
+    direct = subprocess.check_output(["ssh", "-F", sshd.options[1], "node1", f"exec sh -c '{script}'"], text=True)
+    assert remote("run", "-q", "sh", "-c", script).stdout == direct
+
+
+@pytest.mark.parametrize("job, code", [(["absent-program"], 127), (["/etc/passwd"], 126),
+                                       (["--timeout", "0.2", "sleep", "60"], 124), (["sh", "-c", "kill -9 $$"], 137)])
+def test_a_remote_job_has_the_usual_exit_codes(remote, job, code):
+    assert remote("run", *job).returncode == code
+
+
+def test_a_job_whose_reader_has_gone_gets_sigpipe(rigprof, sshd):
+    with rigprof.start("run", "-q", *sshd.options, "--target", "a", "yes", stdout=subprocess.PIPE,
+                       stdin=subprocess.DEVNULL) as process:
+        assert process.stdout.readline() == b"y\n"
+        process.stdout.close()
+        assert process.wait(30) == 128 + signal.SIGPIPE
+
+
+def test_jobs_on_several_hosts_start_together_and_their_lines_are_named(rigprof, sshd):
+    slow = sshd.client("Host b", "ProxyCommand sh -c 'sleep 1.5; exec ssh -F %s -W 127.0.0.1:%%p a'" % sshd.options[1])
+    done = rigprof("run", "-q", *slow, "--target", "a,b", "sh", "-c", "cat; printf %s $(date +%s.%N)")
+    started = {host: float(at) for host, at in (line.split(": ") for line in done.stdout.splitlines())}
+    assert abs(started["a"] - started["b"]) < 1
+
+
+def test_sixty_four_hosts_at_once_share_one_cached_binary(rigprof, tmp_path):
+    with Sshd(tmp_path / "sshd") as fresh:
+        done = rigprof("report", *fresh.options, "--target", "gpu[01-64]", "--only", "cpu", "-fjson", "-o", "out/",
+                       "-o", "all.rig", timeout=180)
+    assert done.returncode == 0, done.stderr
+    assert list(reports(done)) == [f"gpu{number:02}" for number in range(1, 65)]
+    [cached] = (fresh.cache / "rigprof").iterdir()
+    assert cached.read_bytes() == rigprof.binary.read_bytes()
+    assert cached.parent.stat().st_mode & 0o777 == 0o700
+    for recordings in ("all.rig", "out/"):
+        assert rigprof("render", "-fjson", "--only", "cpu", recordings).stdout == done.stdout
+
+
+def test_a_second_run_copies_nothing_and_a_broken_copy_is_replaced(remote, sshd):
+    remote("doctor", check=True)
+    [cached] = (sshd.cache / "rigprof").iterdir()
+    before = cached.stat()
+    remote("doctor", check=True)
+    assert cached.stat().st_ino == before.st_ino
+    wait_until(lambda: subprocess.run(["truncate", "-s", "4096", cached]).returncode == 0)
+    remote("doctor", check=True)
+    assert cached.stat().st_size == before.st_size
+
+
+def test_a_csv_names_its_hosts_and_captures_get_a_folder_each(remote, tmp_path):
+    server(tmp_path / "machine")
+    done = remote("report", "--sysroot", tmp_path / "machine", "--capture", "copy", "-fcsv", "--table", "bios", targets="a,b")
+    assert done.stdout.splitlines() == ["vendor,version,date,host", "Acme,2.4,01/02/2025,a", "Acme,2.4,01/02/2025,b"]
+    assert (tmp_path / "copy/b/proc/sys/kernel/hostname").read_text() == "node17\n"
+
+
+def test_a_hosts_own_name_never_chooses_a_file(remote, tmp_path):
+    server(tmp_path / "machine")["proc/sys/kernel/hostname"] = "../../\033[2Jescape"
+    done = remote("report", "--sysroot", tmp_path / "machine", "-o", "out/")
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == {"node1_report"}
+    assert "\033" not in done.stdout + done.stderr
+
+
+def test_banners_and_a_noisy_login_do_no_harm(rigprof, tmp_path):
+    (tmp_path / "banner").write_text("Permission denied to strangers\n")
+    with Sshd(tmp_path / "sshd", f"Banner {tmp_path}/banner",
+              "ForceCommand head -c 99999 /dev/urandom; echo warning >&2; printf 'no newline'; exec sh") as noisy:
+        done = rigprof("run", "-q", *noisy.options, "--target", "a", "echo", "hello")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "hello\n", "")
+
+
+def test_a_host_that_sends_nonsense_fails_alone(rigprof, sshd, tmp_path):
+    script = tmp_path / "liar"
+    script.write_text('read line; eval "$line"; echo "$mark start"; head -c 9999 /dev/urandom\n')
+    with Sshd(tmp_path / "sshd", f"ForceCommand sh {script}") as liar:
+        done = rigprof("doctor", *liar.options, "--target", "a")
+    assert done.returncode == 1 and "a: what it sent cannot be understood" in done.stderr
+
+
+def test_each_failing_host_costs_only_its_own_result(rigprof, sshd, tmp_path):
+    (tmp_path / "changed").write_text(f"server {make_key(tmp_path / 'other')}")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        options = sshd.client("Host good changed unknown", f"IdentityFile {sshd.key}",
+                              "Host wrong", f"IdentityFile {tmp_path}/other",
+                              "Host changed", f"UserKnownHostsFile {tmp_path}/changed",
+                              "Host unknown", f"UserKnownHostsFile {tmp_path}/none", key=False)
+        targets = f"wrong,good,changed,unknown,refused:{free_port()},stalled:{silent.getsockname()[1]}"
+        done = rigprof("doctor", "-fjson", *options, "--connect-timeout", "4", "--target", targets, start_new_session=True)
+    causes = {"wrong": "Permission denied", "changed": "host key has changed", "unknown": "host key is not known",
+              "refused": "Connection refused", "stalled": "timed out"}
+    assert done.returncode == 4 and reports(done)["good"]["capabilities"]
+    for host, cause in causes.items():
+        assert cause in reports(done)[host]["error"] and "capabilities" not in reports(done)[host]
+        assert any(line.startswith(f"rigprof: {host}: ") and cause in line for line in done.stderr.splitlines())
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["run", "true"]])
+def test_when_every_host_fails_the_exit_code_is_1(rigprof, sshd, command):
+    done = rigprof(command[0], *sshd.options, "--target", f"a:{free_port()}", *command[1:])
+    assert (done.returncode, done.stdout) == (1, "")
+
+
+@pytest.fixture
+def running(rigprof, sshd, tmp_path):
+    """Starts a job that has a child, and gives rigprof's process and that child's pid."""
+    started = []
+
+    def start(prelude="", options=sshd.options):
+        script = f"{prelude} sh -c 'echo $$; exec sleep 300'; true"
+        process = rigprof.start("run", "-q", "-o", "out.json", *options, "--target", "a", "sh", "-c", script,
+                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                                preexec_fn=default_signals)
+        started.append(process)
+        return process, int(process.stdout.readline())
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def written(tmp_path):
+    return json.loads((tmp_path / "out.json").read_text())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_job_and_there_is_a_whole_result(running, tmp_path, number):
+    process, _ = running()
+    process.send_signal(number)
+    assert process.wait(30) == written(tmp_path)["result"]["returncode"] == 128 + number
+
+
+def test_a_job_that_ignores_ctrl_c_is_killed(running, tmp_path):
+    process, child = running("trap '' INT TERM;")
+    process.send_signal(signal.SIGINT)
+    process.wait(30)
+    wait_until(lambda: is_gone(child))
+    assert written(tmp_path)["tree"]["processes"] == 2
+
+
+def test_a_second_ctrl_c_skips_the_wait(running, tmp_path):
+    process, child = running("trap '' INT TERM;")
+    for _ in range(2):
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.3)
+    assert process.wait(30) == 128 + signal.SIGINT
+    assert findings(written(tmp_path), "link_lost")
+    wait_until(lambda: is_gone(child))
+
+
+def test_ctrl_z_stops_the_remote_job_too(running):
+    process, child = running()
+    process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: process_state(child) == process_state(process.pid) == "T")
+    process.send_signal(signal.SIGCONT)
+    wait_until(lambda: process_state(child) == "S")
+
+
+def test_a_killed_link_ends_the_job_and_keeps_what_had_come(running, tmp_path):
+    process, child = running("sleep 0.6;")
+    os.kill(children(process.pid)[0], signal.SIGKILL)
+    assert process.wait(30) == 125
+    assert "the link was lost" in process.stderr.read()
+    assert written(tmp_path)["thread_time"]["blocked_s"] > 0
+    wait_until(lambda: is_gone(child))
+
+
+def test_killing_rigprof_ends_the_remote_job(running):
+    process, child = running()
+    process.kill()
+    wait_until(lambda: is_gone(child))
+
+
+def test_both_ends_notice_a_link_that_falls_silent(running):
+    process, child = running()
+    os.kill(children(process.pid)[0], signal.SIGSTOP)
+    assert process.wait(60) == 125
+    assert "fell silent" in process.stderr.read()
+    wait_until(lambda: is_gone(child))
+
+
+def test_a_reader_that_pauses_is_not_taken_for_a_dead_link(rigprof, sshd):
+    with rigprof.start("run", "-q", *sshd.options, "--target", "a", "head", "-c", "30000000", "/dev/urandom",
+                       stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as process:
+        time.sleep(18)
+        assert (len(process.stdout.read()), process.wait()) == (30_000_000, 0)
+
+
+@pytest.fixture
+def pretending(tmp_path):
+    """A server on which `uname` and `getconf` say what they are told to."""
+    def start(system, glibc):
+        (tmp_path / "bin").mkdir()
+        for name, answer in (("uname", system), ("getconf", glibc)):
+            (tmp_path / "bin" / name).write_text(f"#!/bin/sh\necho {answer}\n")
+            (tmp_path / "bin" / name).chmod(0o755)
+        return Sshd(tmp_path / "sshd", PATH=f"{tmp_path}/bin:/usr/bin:/bin")
+    return start
+
+
+@pytest.mark.parametrize("system, glibc, cause", [("Linux riscv64", "glibc 2.40", "it is Linux on riscv64"),
+                                                  (f"Linux {os.uname().machine}", "glibc 2.17", "it has glibc 2.17")])
+def test_a_host_that_cannot_run_this_binary_says_what_it_needs_or_uses_its_own(rigprof, pretending, tmp_path, system, glibc, cause):
+    with pretending(system, glibc) as other:
+        done = rigprof("doctor", *other.options, "--target", "a")
+        assert done.returncode == 1 and cause in done.stderr and "--agent-binary" in done.stderr
+        (tmp_path / "bin/rigprof").symlink_to(rigprof.binary)
+        assert rigprof("doctor", *other.options, "--target", "a").returncode == 0
+        assert not other.cache.exists()
+
+
+def test_an_agent_binary_that_fits_is_preferred(rigprof, tmp_path):
+    (tmp_path / "agent").write_bytes(rigprof.binary.read_bytes() + b"marked")
+    with Sshd(tmp_path / "sshd") as fresh:
+        rigprof("doctor", *fresh.options, "--target", "a", "--agent-binary", "agent", check=True)
+    assert next((fresh.cache / "rigprof").iterdir()).read_bytes().endswith(b"marked")
+
+
+def test_a_terminal_shows_a_line_for_each_host_and_then_takes_them_away(rigprof, sshd, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent, Terminal(rigprof.command(
+            "doctor", *sshd.options, "--target", f"quick,slow:{silent.getsockname()[1]}"), tmp_path) as terminal:
+        terminal.expect(r"quick  done\r\nslow   connecting\r\n")
+        terminal.send("\x03")
+        code, rest = terminal.finish()
+    assert code == 4 and "\033[2A\033[J" in rest and "thread_times" in rest
