@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def main():
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
     known = sorted(path.stem for path in Path(__file__).with_name("commands").glob("*.py"))
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures each speed target.")
     parser.add_argument("names", metavar="NAME", nargs="*", help=f"from: {' '.join(known)}")

@@ -1,12 +1,9 @@
 """What `rigprof report` costs."""
 
-import sys
 import tempfile
 
-from measuring import REPOSITORY, RIGPROF, Target, interleaved, wall_s
-
-sys.path.append(str(REPOSITORY / "tests/support"))
-import machines  # noqa: E402
+import machines
+from measuring import RIGPROF, Target, interleaved, wall_s
 
 REPORT = [RIGPROF, "report", "--skip", "software"]
 PEERS = ["sh", "-c", "PATH=$PATH:/usr/sbin; lscpu; lshw; dmidecode; lspci; lsblk"]

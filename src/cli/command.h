@@ -22,7 +22,7 @@ struct command {
 
     const char *sources; /* separated by commas */
     const struct analysis *analyses[MOST_ANALYSES];
-    bool instant;    /* it describes a moment, so that hosts need not start together */
+    bool instant;    /* it describes a moment, so hosts need not start together, and any difference counts */
     bool summarised; /* its text is one screen unless more is asked for */
 
     /* Gives the exit code. */

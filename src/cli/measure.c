@@ -135,7 +135,7 @@ static bool has_any_result(const struct document *document)
 static int deliver(struct session *session)
 {
     const struct args *args = session->args;
-    const struct document *document = &session->hosts.document;
+    struct document *document = &session->hosts.document;
 
     gathering_finish(&session->hosts);
     recorder_end_hosts(&session->recorder, true);
@@ -144,7 +144,7 @@ static int deliver(struct session *session)
 
     delivered &= capture_folder_close(&session->capture, &session->outputs);
     delivered &= !has_any_result(document) || append_history(session, document);
-    outputs_select(&session->outputs, document);
+    outputs_select(&session->outputs, document, session->command);
     delivered &= outputs_write(&session->outputs, document);
     signal_relay_stop(&session->signals);
 

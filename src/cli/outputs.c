@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/fleet/fleet.h"
 #include "base/whole_file.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
@@ -145,7 +146,19 @@ const char *outputs_name(const struct outputs *outputs, const char *folder, cons
 
 /* Delivering */
 
-void outputs_select(const struct outputs *outputs, const struct document *document)
+static bool wants_overview(const struct outputs *outputs)
+{
+    bool wanted = outputs->printed && outputs->printed->shows_overview;
+
+    for (size_t i = 0; i < outputs->destinations.count; i++) {
+        const struct destination *to = &outputs->destinations.items[i];
+
+        wanted |= to->folder || (to->format && to->format->shows_overview);
+    }
+    return wanted;
+}
+
+void outputs_select(const struct outputs *outputs, struct document *document, const struct command *command)
 {
     for (size_t i = 0; i < document->count; i++) {
         struct report *report = document->reports[i];
@@ -159,6 +172,8 @@ void outputs_select(const struct outputs *outputs, const struct document *docume
             report->main_table = report->sections.items[0]->key;
         report_sort_findings(report);
     }
+    if (command && document->count > 1 && document->name_hosts && wants_overview(outputs))
+        document->overview = fleet_overview(document, command->instant, outputs->arena);
 }
 
 static bool write_file(struct outputs *outputs, const char *path, const struct format *format,
@@ -238,6 +253,7 @@ static bool print_document(const struct outputs *outputs, const struct document 
     struct render_options options = { .table = args->table.value,
                                       .color = console_has_color(outputs->screen, args->color),
                                       .width = console_width(outputs->screen),
+                                      .overview = !args->full,
                                       .summary = summary && !args->full && !args->only.count };
     struct err err;
 
@@ -266,13 +282,13 @@ bool outputs_print(const struct outputs *outputs, const struct document *documen
     return printed;
 }
 
-bool outputs_deliver(struct outputs *outputs, const struct document *document, bool summary)
+bool outputs_deliver(struct outputs *outputs, struct document *document, const struct command *command)
 {
-    outputs_select(outputs, document);
+    outputs_select(outputs, document, command);
 
     bool written = outputs_write(outputs, document);
 
-    return outputs_print(outputs, document, summary) && written;
+    return outputs_print(outputs, document, command && command->summarised) && written;
 }
 
 void outputs_survive_failed_writes(void)

@@ -1,7 +1,7 @@
 /* Where a result goes: what --format and --output ask for, checked before any work starts. */
 #pragma once
 
-#include "cli/args.h"
+#include "cli/command.h"
 #include "render/render.h"
 
 struct destination {
@@ -31,14 +31,16 @@ const char *outputs_safe_name(const struct outputs *outputs, const char *text);
 const char *outputs_name(const struct outputs *outputs, const char *folder, const char *host,
                          const char *command, const char *extension);
 
-/* Applies --only and --skip, and puts the findings in order. */
-void outputs_select(const struct outputs *outputs, const struct document *document);
+/* Applies --only and --skip, puts the findings in order, and adds an overview of several hosts. `command` may
+ * be NULL. */
+void outputs_select(const struct outputs *outputs, struct document *document, const struct command *command);
 /* Writes every file that it can, and says which it could not. False if there was one. */
 MUST_USE bool outputs_write(struct outputs *outputs, const struct document *document);
 /* Prints the result, unless `document` is NULL, and then the paths. False, having said so, on a failure. */
 MUST_USE bool outputs_print(const struct outputs *outputs, const struct document *document, bool summary);
 /* Those three in turn. */
-MUST_USE bool outputs_deliver(struct outputs *outputs, const struct document *document, bool summary);
+MUST_USE bool outputs_deliver(struct outputs *outputs, struct document *document,
+                              const struct command *command);
 
 /* Makes a closed pipe, or a limit on a file's size, an error to report rather than a signal. */
 void outputs_survive_failed_writes(void);

@@ -95,7 +95,8 @@ struct report {
 struct document {
     struct report **reports;
     size_t count;
-    bool name_hosts; /* a CSV gains the column `host` */
+    bool name_hosts;         /* a CSV gains the column `host` */
+    struct report *overview; /* of all the hosts, which formats for people put first; or NULL */
 };
 
 /* Each copies the description but not the rows, and gives the copy for further settings. */

@@ -113,11 +113,15 @@ static void put_report(FILE *out, const struct report *report)
 static bool render_md(FILE *out, const struct document *document, UNUSED const struct render_options *options,
                       UNUSED struct err *err)
 {
+    if (document->overview)
+        put_report(out, document->overview);
     for (size_t i = 0; i < document->count; i++) {
-        fputs(i ? "\n" : "", out);
+        fputs(i || document->overview ? "\n" : "", out);
         put_report(out, document->reports[i]);
     }
     return true;
 }
 
-const struct format md_format = { .name = "md", .extension = ".md", .render = render_md };
+const struct format md_format = {
+    .name = "md", .extension = ".md", .shows_overview = true, .render = render_md
+};

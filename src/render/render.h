@@ -10,6 +10,7 @@ struct render_options {
     const char *table; /* csv: the section to write, or NULL for the report's main one */
     bool color;        /* txt */
     size_t width;      /* txt: columns to fill; 0 for 80 */
+    bool overview;     /* txt: only the overview of several hosts, if there is one */
     bool summary;      /* txt: only what matters most, on one 80x24 screen per host */
 };
 
@@ -17,6 +18,7 @@ struct format {
     const char *name;      /* for --format */
     const char *extension; /* with its dot */
     bool omits_findings;
+    bool shows_overview;
     bool binary;
     bool (*check)(struct err *err); /* whether it can be written on this machine; optional */
     bool (*render)(FILE *out, const struct document *document, const struct render_options *options,

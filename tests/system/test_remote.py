@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -286,3 +287,10 @@ def test_a_terminal_shows_a_line_for_each_host_and_then_takes_them_away(rigprof,
         terminal.send("\x03")
         code, rest = terminal.finish()
     assert code == 4 and "\033[2A\033[J" in rest and "thread_times" in rest
+
+
+def test_the_host_where_a_job_is_slow_or_fails_stands_out(remote, tmp_path):
+    done = remote("run", "sh", "-c", f"mkdir {tmp_path}/first 2>&- && sleep 1.5 && exit 3; sleep 0.2", targets="n[1-5]")
+    text = " ".join(done.stderr.split())
+    assert done.returncode == 4
+    assert re.search(r"n\d: Result exit code 3, the other 4 have 0; Result wall time 1\.\d+ s, the other 4 have about", text)

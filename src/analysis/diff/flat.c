@@ -25,7 +25,7 @@ static struct flat_node *add_node(struct flat *flat, struct flat_node *parent, c
 
     for (struct flat_node *first; (first = find(flat, key));)
         key = arena_printf(flat->arena, "%s#%zu", key, ++first->namesakes + 1);
-    *node = (struct flat_node){ .key = key, .cell = cell };
+    *node = (struct flat_node){ .key = key, .label = name, .cell = cell };
     map_put(&flat->by_key, hash_text(key, 0), node);
     return *LIST_PUSH(flat->arena, &parent->parts) = node;
 }
@@ -77,10 +77,17 @@ static void add_cells(const struct walk *walk, struct flat_node *parent, const v
     const struct schema *schema = walk->section->schema;
 
     row = schema_copy_row(schema, row, walk->flat->arena);
-    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++)
-        if (is_compared(walk, field))
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
+        if (!is_compared(walk, field))
+            continue;
+
+        struct flat_node *node =
             add_node(walk->flat, parent, field->key,
                      (struct any_value){ .value = field_get(field, row), .unit = field_unit(field, row) });
+
+        node->label = field->label ? field->label : field->key;
+        node->field = field;
+    }
 }
 
 static void add_rows(const struct walk *walk)
@@ -157,6 +164,7 @@ static void add_section(struct flat *flat, const struct section *section)
                          .node = add_group(flat, &flat->root, section->key),
                          .naming = texts_split(flat->arena, section->row_key ? section->row_key : "", ',') };
 
+    walk.node->label = section->title;
     if (section->missing)
         walk.node->cell.value = (struct value){ .state = section->missing->state, .why = section->missing };
     else if (section->kind == SECTION_SERIES)

@@ -10,6 +10,8 @@
 
 struct flat_node {
     const char *key;                /* in full, and unique: a repeated row is eth0, then eth0#2 */
+    const char *label;              /* for people: of the section, row or column alone */
+    const struct field *field;      /* NULL for a section or row */
     struct any_value cell;          /* of a section or row: "present", or missing with the section's reason */
     LIST(struct flat_node *) parts; /* in the report's order */
     size_t namesakes;

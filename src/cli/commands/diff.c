@@ -92,7 +92,7 @@ static int diff_sides(struct playback sides[SIDES], const struct args *args, str
         if (args->debug)
             gathering_debug(&sides[i].hosts);
     }
-    return outputs_deliver(&outputs, &document, false) ? EXIT_DONE : EXIT_FAILED;
+    return outputs_deliver(&outputs, &document, NULL) ? EXIT_DONE : EXIT_FAILED;
 }
 
 static int diff_main(UNUSED const struct command *command, struct args *args, struct arena *arena)

@@ -90,7 +90,7 @@ static int render_all(struct rendering *rendering, struct arena *arena)
     struct document document = { .reports = rendering->reports.items,
                                  .count = rendering->reports.count,
                                  .name_hosts = rendering->name_hosts };
-    bool delivered = outputs_deliver(&rendering->outputs, &document, recorded && recorded->summarised);
+    bool delivered = outputs_deliver(&rendering->outputs, &document, recorded);
 
     return delivered && copied ? EXIT_DONE : EXIT_FAILED;
 }

@@ -41,23 +41,28 @@ static void put_head(FILE *out, struct arena *arena, const struct document *docu
     fprintf(out, "<style>%s</style>\n</head>\n", page_style.text);
 }
 
+static void put_host_link(FILE *out, const struct report *report, size_t number)
+{
+    const struct finding *lead = report->findings.count ? report->findings.items[0] : NULL;
+    enum severity worst = report->error ? SEVERITY_CRITICAL : SEVERITY_INFO;
+
+    for (size_t i = 0; i < report->findings.count; i++)
+        worst = MAX(worst, report->findings.items[i]->severity);
+    fprintf(out, "<a class=\"%s\" href=\"#host-%zu\">", severity_name(worst), number);
+    markup_put(out, "<b>", report->host ? report->host : "unknown", "</b>");
+    if (report->error)
+        markup_put(out, "<span>Failed: ", report->error, "</span></a>\n");
+    else
+        markup_put(out, "<span>", lead ? lead->summary : "No findings.", "</span></a>\n");
+}
+
 static void put_host_list(FILE *out, const struct document *document)
 {
     fputs("<nav class=\"card\" data-view=\"hosts\" aria-label=\"Hosts\">\n", out);
-    for (size_t i = 0; i < document->count; i++) {
-        const struct report *report = document->reports[i];
-        const struct finding *lead = report->findings.count ? report->findings.items[0] : NULL;
-        enum severity worst = report->error ? SEVERITY_CRITICAL : SEVERITY_INFO;
-
-        for (size_t k = 0; k < report->findings.count; k++)
-            worst = MAX(worst, report->findings.items[k]->severity);
-        fprintf(out, "<a class=\"%s\" href=\"#host-%zu\">", severity_name(worst), i + 1);
-        markup_put(out, "<b>", report->host ? report->host : "unknown", "</b>");
-        if (report->error)
-            markup_put(out, "<span>Failed: ", report->error, "</span></a>\n");
-        else
-            markup_put(out, "<span>", lead ? lead->summary : "No findings.", "</span></a>\n");
-    }
+    if (document->overview)
+        put_host_link(out, document->overview, 0);
+    for (size_t i = 0; i < document->count; i++)
+        put_host_link(out, document->reports[i], i + 1);
     fputs("</nav>\n", out);
 }
 
@@ -121,10 +126,14 @@ static bool render_html(FILE *out, const struct document *document,
     fputs("<body>\n<main>\n", out);
     if (document->count > 1)
         put_host_list(out, document);
+    if (document->overview)
+        put_report(out, &arena, document->overview, 0);
     for (size_t i = 0; i < document->count; i++)
         put_report(out, &arena, document->reports[i], i + 1);
     fprintf(out, "</main>\n<script>%s</script>\n</body>\n</html>\n", page_script.text);
     return true;
 }
 
-const struct format html_format = { .name = "html", .extension = ".html", .render = render_html };
+const struct format html_format = {
+    .name = "html", .extension = ".html", .shows_overview = true, .render = render_html
+};

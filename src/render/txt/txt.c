@@ -87,24 +87,39 @@ static void put_full(struct screen *screen, const struct report *report)
     }
 }
 
+static void put_report(FILE *out, const struct report *report, const struct render_options *options,
+                       bool summary, bool name_host)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct screen screen = { .out = out,
+                             .arena = &arena,
+                             .width = options->width ? MAX(options->width, NARROWEST) : DEFAULT_WIDTH,
+                             .color = options->color,
+                             .lines_left = ANY_LINES };
+
+    if (summary)
+        summary_put(&screen, report, name_host);
+    else
+        put_full(&screen, report);
+}
+
 static bool render_txt(FILE *out, const struct document *document, const struct render_options *options,
                        UNUSED struct err *err)
 {
+    if (document->overview)
+        put_report(out, document->overview, options, false, true);
+    if (document->overview && options->overview) {
+        fputs("\n--full adds each host's own report.\n", out);
+        return true;
+    }
     for (size_t i = 0; i < document->count; i++) {
-        AUTO_ARENA struct arena arena = { 0 };
-        struct screen screen = { .out = out,
-                                 .arena = &arena,
-                                 .width = options->width ? MAX(options->width, NARROWEST) : DEFAULT_WIDTH,
-                                 .color = options->color,
-                                 .lines_left = ANY_LINES };
-
-        fputs(i ? "\n" : "", out);
-        if (options->summary)
-            summary_put(&screen, document->reports[i], document->name_hosts || document->count > 1);
-        else
-            put_full(&screen, document->reports[i]);
+        fputs(i || document->overview ? "\n" : "", out);
+        put_report(out, document->reports[i], options, options->summary,
+                   document->name_hosts || document->count > 1);
     }
     return true;
 }
 
-const struct format txt_format = { .name = "txt", .extension = ".txt", .render = render_txt };
+const struct format txt_format = {
+    .name = "txt", .extension = ".txt", .shows_overview = true, .render = render_txt
+};

@@ -56,24 +56,30 @@ static void put_row(struct tab *tab, enum text_style style, const char *host,
     tab_end_row(tab);
 }
 
+static void put_finding(struct tab *tab, const char *host, const struct finding *finding)
+{
+    const char *cells[] = { word_finding_kind(finding), finding->summary,
+                            word_evidence(tab->book->arena, finding), finding->advice, finding->id };
+
+    put_row(tab, TEXT_WRAPPED, host, cells);
+}
+
 static void put_findings(struct tab *tab, struct hosts hosts)
 {
     static const char *const headings[FINDING_COLUMNS] = { "Kind", "Finding", "Evidence", "Try", "Id" };
+    const struct report *overview = hosts.document->overview;
 
     put_row(tab, TEXT_HEADING, hosts.labels ? "Host" : NULL, headings);
+    for (size_t i = 0; overview && i < overview->findings.count; i++)
+        put_finding(tab, overview->host, overview->findings.items[i]);
     for (size_t i = 0; i < hosts.document->count; i++) {
         const struct report *report = hosts.document->reports[i];
         const char *host = hosts.labels ? hosts.labels[i] : NULL;
 
         if (report->error)
             put_row(tab, TEXT_WRAPPED, host, (const char *[FINDING_COLUMNS]){ "Failed", report->error });
-        for (size_t j = 0; j < report->findings.count; j++) {
-            const struct finding *finding = report->findings.items[j];
-            const char *cells[] = { word_finding_kind(finding), finding->summary,
-                                    word_evidence(tab->book->arena, finding), finding->advice, finding->id };
-
-            put_row(tab, TEXT_WRAPPED, host, cells);
-        }
+        for (size_t j = 0; j < report->findings.count; j++)
+            put_finding(tab, host, report->findings.items[j]);
     }
     tab_end_table(tab, true);
 }
@@ -106,6 +112,11 @@ static bool render_xlsx(FILE *out, const struct document *document,
     put_findings(&first, hosts);
     for (size_t i = 0; i < document->count; i++)
         put_origin(&first, document->reports[i]);
+    if (document->overview && report_find(document->overview, "odd_ones_out")) {
+        struct document alone = { .reports = (struct report **)&document->overview, .count = 1 };
+
+        section_put_tab(&book, (struct hosts){ .document = &alone }, "odd_ones_out");
+    }
     for (size_t i = 0; i < keys.count; i++) {
         const char *cut = section_put_tab(&book, hosts, keys.items[i]);
 
@@ -120,6 +131,9 @@ static bool check_library(struct err *err)
     return lxw_load(&(struct lxw){ 0 }, err);
 }
 
-const struct format xlsx_format = {
-    .name = "xlsx", .extension = ".xlsx", .binary = true, .check = check_library, .render = render_xlsx
-};
+const struct format xlsx_format = { .name = "xlsx",
+                                    .extension = ".xlsx",
+                                    .shows_overview = true,
+                                    .binary = true,
+                                    .check = check_library,
+                                    .render = render_xlsx };

@@ -1,0 +1,101 @@
+#include "analysis/fleet/fleet.h"
+
+#include "analysis/fleet/lineup.h"
+
+static const struct finding *finding_like(const struct report *report, const struct finding *other)
+{
+    for (size_t i = 0; i < report->findings.count; i++)
+        if (text_is(report->findings.items[i]->id, other->id) &&
+            report->findings.items[i]->severity == other->severity)
+            return report->findings.items[i];
+    return NULL;
+}
+
+/* Once for all the hosts that have it, in the words of the first. */
+static void repeat_finding(const struct lineup *lineup, const struct report *const *reports, size_t first,
+                           const struct finding *finding)
+{
+    struct report *overview = lineup->overview;
+    size_t *has = arena_alloc(overview->arena, lineup->count, sizeof *has), count = 0;
+    bool same_words = true;
+
+    for (size_t host = 0; host < lineup->count; host++) {
+        const struct finding *like = finding_like(reports[host], finding);
+
+        count += has[host] = like != NULL;
+        same_words &= !like || text_is(like->summary, finding->summary);
+    }
+    report_add_finding(overview, finding->id, finding->severity, "%s%s: %s",
+                       count == lineup->count && count > 1 ? "All hosts" : lineup_name(lineup, has, 1),
+                       same_words ? "" : arena_printf(overview->arena, ", such as %s", lineup->names[first]),
+                       finding->summary)
+        ->advice = finding->advice;
+}
+
+static void report_failures(const struct document *document, struct report *overview)
+{
+    struct lineup all = { .overview = overview,
+                          .count = document->count,
+                          .names = arena_alloc(overview->arena, document->count, sizeof(const char *)) };
+    size_t *groups = arena_alloc(overview->arena, document->count, sizeof *groups);
+
+    for (size_t host = 0; host < document->count; host++) {
+        const char *error = document->reports[host]->error;
+
+        all.names[host] = document->reports[host]->host;
+        for (groups[host] = error ? 0 : host; groups[host] < host; groups[host]++)
+            if (document->reports[groups[host]]->error &&
+                text_is(document->reports[groups[host]]->error, error))
+                break;
+    }
+    for (size_t host = 0; host < document->count; host++)
+        if (document->reports[host]->error && groups[host] == host)
+            report_add_finding(overview, "host_failed", SEVERITY_CRITICAL, "%s failed: %s",
+                               lineup_name(&all, groups, host), document->reports[host]->error);
+}
+
+static struct report *new_overview(const struct document *document, struct arena *arena)
+{
+    struct report *overview = ARENA_NEW(arena, struct report);
+    const struct report *first = document->reports[0];
+
+    *overview = (struct report){ .arena = arena,
+                                 .host = arena_printf(arena, "%zu hosts", document->count),
+                                 .command = first->command,
+                                 .subject = first->subject,
+                                 .version = first->version,
+                                 .wall_clock_ns = first->wall_clock_ns };
+    for (size_t host = 0; host < document->count; host++)
+        overview->simulated |= document->reports[host]->simulated;
+    return overview;
+}
+
+struct report *fleet_overview(const struct document *document, bool exact, struct arena *arena)
+{
+    const struct report **reports = arena_alloc(arena, document->count, sizeof(struct report *));
+    struct lineup lineup = { .overview = new_overview(document, arena),
+                             .names = arena_alloc(arena, document->count, sizeof(const char *)),
+                             .flats = arena_alloc(arena, document->count, sizeof(struct flat)),
+                             .exact = exact };
+
+    for (size_t host = 0; host < document->count; host++) {
+        if (document->reports[host]->error)
+            continue;
+        reports[lineup.count] = document->reports[host];
+        lineup.names[lineup.count] = document->reports[host]->host;
+        lineup.flats[lineup.count] = flat_of(document->reports[host], arena);
+        flat_release(&lineup.flats[lineup.count++]); /* the nodes stay; only looking them up by key goes */
+    }
+
+    const struct rank *root = lineup_ranks(&lineup);
+
+    if (lineup.count > 1)
+        odd_ones_report(&lineup, root);
+    report_failures(document, lineup.overview);
+    for (size_t host = 0; host < lineup.count; host++)
+        for (size_t i = 0; i < reports[host]->findings.count; i++)
+            if (!finding_like(lineup.overview, reports[host]->findings.items[i]))
+                repeat_finding(&lineup, reports, host, reports[host]->findings.items[i]);
+    side_by_side_report(&lineup, root);
+    return lineup.overview;
+}
