@@ -1,5 +1,6 @@
 /* The list by which readers know record types by name. */
 #include "model/events.h"
+#include "model/gpu.h"
 #include "model/job.h"
 #include "model/link.h"
 #include "model/machine/devices.h"
@@ -25,6 +26,9 @@ static const struct schema *const types[] = {
     &host_load_schema, &cgroup_load_schema, &capability_schema,
 
     &event_file_schema, &job_event_schema,
+
+    &gpu_check_schema, &gpu_identity_schema, &gpu_sample_schema, &gpu_errors_schema, &gpu_link_schema,
+    &gpu_instance_schema, &gpu_process_schema, &gpu_xid_schema, &gpu_tick_schema,
 
     &section_gap_schema, &section_end_schema, &captured_file_schema,
     &system_facts_schema, &bios_facts_schema, &os_facts_schema, &software_version_schema,

@@ -1,0 +1,152 @@
+#include "model/gpu.h"
+
+static const struct field gpu_check_fields[] = {
+    { FIELD(gpu_check, provider), .label = "Looked for" },
+    { FIELD(gpu_check, found), .label = "Found" },
+    { FIELD(gpu_check, detail), .label = "Detail" },
+    { FIELD(gpu_check, remedy), .label = "Remedy" },
+};
+const struct schema gpu_check_schema = SCHEMA(gpu_check);
+
+static const struct field gpu_identity_fields[] = {
+    { FIELD(gpu_identity, index), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_identity, uuid), .label = "UUID", .incidental = true, .detail = true },
+    { FIELD(gpu_identity, name), .label = "Name" },
+    { FIELD(gpu_identity, vendor), .label = "Vendor", .detail = true },
+    { FIELD(gpu_identity, address), .label = "PCI address", .detail = true },
+    { FIELD(gpu_identity, driver), .label = "Driver", .detail = true },
+    { FIELD(gpu_identity, driver_version), .label = "Driver version", .detail = true },
+    { FIELD(gpu_identity, numa_node), .label = "Node", .unit = UNIT_ID, .detail = true },
+};
+const struct schema gpu_identity_schema = SCHEMA(gpu_identity);
+
+static const struct field gpu_sample_fields[] = {
+    { FIELD(gpu_sample, index), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_sample, status), .label = "Status", .help = "ok, stale, lost or asleep." },
+    { FIELD(gpu_sample, utilization_percent), .label = "Use", .unit = UNIT_PERCENT, .incidental = true,
+      .help = "The share of time that anything ran, though it be on one SM." },
+    { FIELD(gpu_sample, sm_active_percent), .label = "SM active", .unit = UNIT_PERCENT, .incidental = true,
+      .detail = true, .help = "The share of SMs that had work." },
+    { FIELD(gpu_sample, tensor_active_percent), .label = "Tensor active", .unit = UNIT_PERCENT,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, memory_bandwidth_percent), .label = "Memory busy", .unit = UNIT_PERCENT,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, memory_used_bytes), .label = "Memory used", .unit = UNIT_BYTES, .incidental = true },
+    { FIELD(gpu_sample, memory_total_bytes), .label = "Memory", .unit = UNIT_BYTES },
+    { FIELD(gpu_sample, power_watts), .label = "Power", .unit = UNIT_WATTS, .incidental = true },
+    { FIELD(gpu_sample, power_limit_watts), .label = "Power limit", .unit = UNIT_WATTS, .detail = true },
+    { FIELD(gpu_sample, energy_joules), .label = "Energy, J", .incidental = true, .counter = true,
+      .detail = true, .help = "Since the driver was loaded." },
+    { FIELD(gpu_sample, temperature_celsius), .label = "Temperature", .unit = UNIT_CELSIUS,
+      .incidental = true },
+    { FIELD(gpu_sample, memory_temperature_celsius), .label = "Memory temperature", .unit = UNIT_CELSIUS,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, temperature_margin_celsius), .label = "Margin", .unit = UNIT_CELSIUS,
+      .incidental = true, .detail = true, .help = "How much hotter it may get before it slows down." },
+    { FIELD(gpu_sample, fan_percent), .label = "Fan", .unit = UNIT_PERCENT, .incidental = true,
+      .detail = true },
+    { FIELD(gpu_sample, clock_hz), .label = "Clock", .unit = UNIT_HERTZ, .incidental = true, .detail = true },
+    { FIELD(gpu_sample, max_clock_hz), .label = "Top clock", .unit = UNIT_HERTZ, .detail = true },
+    { FIELD(gpu_sample, memory_clock_hz), .label = "Memory clock", .unit = UNIT_HERTZ, .incidental = true,
+      .detail = true },
+    { FIELD(gpu_sample, throttle_bits), .label = "Throttle bits", .unit = UNIT_ID, .incidental = true,
+      .detail = true,
+      .help =
+          "1 power cap, 2 thermal, 4 hardware slowdown, 8 power brake, 16 sync boost, 32 clock setting." },
+    { FIELD(gpu_sample, encoder_percent), .label = "Encoder", .unit = UNIT_PERCENT, .incidental = true,
+      .detail = true },
+    { FIELD(gpu_sample, decoder_percent), .label = "Decoder", .unit = UNIT_PERCENT, .incidental = true,
+      .detail = true },
+    { FIELD(gpu_sample, pcie_generation), .label = "PCIe gen", .unit = UNIT_ID, .incidental = true,
+      .detail = true },
+    { FIELD(gpu_sample, pcie_max_generation), .label = "Top gen", .unit = UNIT_ID, .detail = true },
+    { FIELD(gpu_sample, pcie_width), .label = "Lanes", .detail = true },
+    { FIELD(gpu_sample, pcie_max_width), .label = "Most lanes", .detail = true },
+    { FIELD(gpu_sample, pcie_receive_bytes_per_s), .label = "PCIe in", .unit = UNIT_BYTES_PER_S,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, pcie_transmit_bytes_per_s), .label = "PCIe out", .unit = UNIT_BYTES_PER_S,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, nvlink_receive_bytes_per_s), .label = "NVLink in", .unit = UNIT_BYTES_PER_S,
+      .incidental = true, .detail = true },
+    { FIELD(gpu_sample, nvlink_transmit_bytes_per_s), .label = "NVLink out", .unit = UNIT_BYTES_PER_S,
+      .incidental = true, .detail = true },
+};
+const struct schema gpu_sample_schema = SCHEMA(gpu_sample);
+
+static const struct field gpu_errors_fields[] = {
+    { FIELD(gpu_errors, index), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_errors, ecc_corrected), .label = "Corrected ECC", .incidental = true, .counter = true,
+      .detail = true, .help = "Since the driver was loaded." },
+    { FIELD(gpu_errors, ecc_uncorrected), .label = "Uncorrected ECC", .counter = true, .detail = true,
+      .help = "Since the driver was loaded." },
+    { FIELD(gpu_errors, remapped_rows), .label = "Remapped rows", .counter = true, .detail = true,
+      .help = "Or retired pages, on older GPUs." },
+    { FIELD(gpu_errors, remap_pending), .label = "Remap pending", .detail = true },
+    { FIELD(gpu_errors, remap_failed), .label = "Remap failed", .detail = true },
+    { FIELD(gpu_errors, recovery_action), .label = "Recovery action", .detail = true,
+      .help = "What the driver asks for, or none." },
+    { FIELD(gpu_errors, pcie_replays), .label = "PCIe replays", .incidental = true, .counter = true,
+      .detail = true },
+    { FIELD(gpu_errors, pcie_fatal_errors), .label = "Fatal PCIe errors", .counter = true, .detail = true },
+};
+const struct schema gpu_errors_schema = SCHEMA(gpu_errors);
+
+static const struct field gpu_link_fields[] = {
+    { FIELD(gpu_link, gpu), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_link, link), .label = "Link", .unit = UNIT_ID },
+    { FIELD(gpu_link, active), .label = "Up" },
+    { FIELD(gpu_link, errors), .label = "Errors", .incidental = true, .counter = true },
+};
+const struct schema gpu_link_schema = SCHEMA(gpu_link);
+
+static const struct field gpu_instance_fields[] = {
+    { FIELD(gpu_instance, gpu), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_instance, instance), .label = "Instance", .unit = UNIT_ID },
+    { FIELD(gpu_instance, name), .label = "Profile" },
+    { FIELD(gpu_instance, uuid), .label = "UUID", .incidental = true },
+    { FIELD(gpu_instance, memory_used_bytes), .label = "Memory used", .unit = UNIT_BYTES,
+      .incidental = true },
+    { FIELD(gpu_instance, memory_total_bytes), .label = "Memory", .unit = UNIT_BYTES },
+};
+const struct schema gpu_instance_schema = SCHEMA(gpu_instance);
+
+static const struct field gpu_process_fields[] = {
+    { FIELD(gpu_process, pid), .label = "PID", .unit = UNIT_ID },
+    { FIELD(gpu_process, gpu), .label = "GPU", .unit = UNIT_ID },
+    { FIELD(gpu_process, instance), .label = "Instance", .unit = UNIT_ID, .detail = true, .sparse = true },
+    { FIELD(gpu_process, gpu_memory_bytes), .label = "GPU memory", .unit = UNIT_BYTES },
+    { FIELD(gpu_process, utilization_percent), .label = "GPU use", .unit = UNIT_PERCENT },
+    { FIELD(gpu_process, user), .label = "User" },
+    { FIELD(gpu_process, name), .label = "Name" },
+    { FIELD(gpu_process, cpu_percent), .label = "CPU", .unit = UNIT_PERCENT, .help = "Of one CPU." },
+    { FIELD(gpu_process, container), .label = "Container", .sparse = true },
+    { FIELD(gpu_process, pod), .label = "Pod", .sparse = true, .help = "Namespace and name." },
+    { FIELD(gpu_process, slurm_job), .label = "Slurm job", .sparse = true },
+};
+const struct schema gpu_process_schema = SCHEMA(gpu_process);
+
+static const struct field gpu_xid_fields[] = {
+    { FIELD(gpu_xid, gpu), .unit = UNIT_ID },
+    { FIELD(gpu_xid, code), .unit = UNIT_ID },
+    { FIELD(gpu_xid, meaning) },
+    { FIELD(gpu_xid, critical) },
+};
+const struct schema gpu_xid_schema = SCHEMA(gpu_xid);
+
+static const struct field gpu_tick_fields[] = {
+    { FIELD(gpu_tick, number) },
+};
+const struct schema gpu_tick_schema = SCHEMA(gpu_tick);
+
+const char *throttle_names(uint64_t bits, struct arena *arena)
+{
+    static const char *const names[] = { "power cap",   "thermal",    "hardware slowdown",
+                                         "power brake", "sync boost", "clock setting" };
+    const char *set[COUNT(names)];
+    struct texts list = { .items = set };
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (bits >> i & 1)
+            set[list.count++] = names[i];
+    return list.count ? texts_join(arena, list, ", ") : "none";
+}

@@ -1,0 +1,116 @@
+/* Records of GPUs. Drivers differ in whether they give a rate or a counter for one thing, so here, unlike
+ * elsewhere, it is the source that works out rates. */
+#pragma once
+
+#include "model/record.h"
+
+enum { MOST_GPUS = 256 };
+
+#define GPU_OK     "ok"
+#define GPU_STALE  "stale" /* its driver has not answered */
+#define GPU_LOST   "lost"
+#define GPU_ASLEEP "asleep"
+
+/* Why clocks are held down; being idle is no reason. Stored in recordings: append only. */
+enum throttle {
+    THROTTLE_POWER_CAP = 1 << 0,
+    THROTTLE_THERMAL = 1 << 1,
+    THROTTLE_HARDWARE = 1 << 2,
+    THROTTLE_POWER_BRAKE = 1 << 3,
+    THROTTLE_SYNC_BOOST = 1 << 4,
+    THROTTLE_CLOCK_SETTING = 1 << 5,
+};
+
+/* One for each provider, once it has looked for its GPUs or has failed to. */
+struct gpu_check {
+    const char *provider;
+    bool found;
+    const char *detail, *remedy;
+};
+extern const struct schema gpu_check_schema;
+
+/* Before a GPU's other records, and again when it changes. An index stays with its GPU, and is below
+ * MOST_GPUS. */
+struct gpu_identity {
+    uint64_t index;
+    struct opt_text uuid, name, vendor;
+    struct opt_text address, driver, driver_version;
+    struct opt_u64 numa_node;
+};
+extern const struct schema gpu_identity_schema;
+
+/* One for each GPU before every gpu_tick. Unless the status is ok, its readings are missing. */
+struct gpu_sample {
+    uint64_t index;
+    const char *status;
+    struct opt_f64 utilization_percent, sm_active_percent, tensor_active_percent;
+    struct opt_f64 memory_bandwidth_percent;
+    struct opt_u64 memory_used_bytes, memory_total_bytes;
+    struct opt_f64 power_watts, power_limit_watts, energy_joules;
+    struct opt_f64 temperature_celsius, memory_temperature_celsius, temperature_margin_celsius;
+    struct opt_f64 fan_percent;
+    struct opt_u64 clock_hz, max_clock_hz, memory_clock_hz;
+    struct opt_u64 throttle_bits;
+    struct opt_f64 encoder_percent, decoder_percent;
+    struct opt_u64 pcie_generation, pcie_max_generation, pcie_width;
+    struct opt_u64 pcie_max_width;
+    struct opt_f64 pcie_receive_bytes_per_s, pcie_transmit_bytes_per_s, nvlink_receive_bytes_per_s;
+    struct opt_f64 nvlink_transmit_bytes_per_s;
+};
+extern const struct schema gpu_sample_schema;
+
+/* Every few seconds. All of that GPU's links, instances and processes follow at once, and replace the earlier
+ * ones. */
+struct gpu_errors {
+    uint64_t index;
+    struct opt_u64 ecc_corrected, ecc_uncorrected, remapped_rows;
+    struct opt_bool remap_pending, remap_failed;
+    struct opt_text recovery_action;
+    struct opt_u64 pcie_replays, pcie_fatal_errors;
+};
+extern const struct schema gpu_errors_schema;
+
+/* An NVLink. */
+struct gpu_link {
+    uint64_t gpu, link;
+    struct opt_bool active;
+    struct opt_u64 errors;
+};
+extern const struct schema gpu_link_schema;
+
+/* A MIG instance. */
+struct gpu_instance {
+    uint64_t gpu, instance;
+    struct opt_text name, uuid;
+    struct opt_u64 memory_used_bytes, memory_total_bytes;
+};
+extern const struct schema gpu_instance_schema;
+
+/* What follows its use of the GPU is missing when the pid is not this namespace's. */
+struct gpu_process {
+    uint64_t pid, gpu;
+    struct opt_u64 instance, gpu_memory_bytes;
+    struct opt_f64 utilization_percent;
+    struct opt_text user, name;
+    struct opt_f64 cpu_percent;
+    struct opt_text container, pod, slurm_job;
+};
+extern const struct schema gpu_process_schema;
+
+/* An error that NVIDIA's driver announced. One that both NVML and the kernel log give comes once. */
+struct gpu_xid {
+    struct opt_u64 gpu;
+    uint64_t code;
+    const char *meaning;
+    bool critical;
+};
+extern const struct schema gpu_xid_schema;
+
+/* Ends a refresh. It comes on time whatever the drivers do, and without any GPU too. */
+struct gpu_tick {
+    uint64_t number;
+};
+extern const struct schema gpu_tick_schema;
+
+/* "power cap, thermal", or "none". */
+const char *throttle_names(uint64_t bits, struct arena *arena);
