@@ -11,7 +11,8 @@ PEERS = ["sh", "-c", "PATH=$PATH:/usr/sbin; lscpu; lshw; dmidecode; lspci; lsblk
 
 def ratio(name, ours, peer, most):
     ours_s, peer_s, _ = interleaved(wall_s, ours, peer, 15)
-    return Target(name, ours_s / peer_s, "x", most=most, beside=f"{ours_s * 1000:.1f} against {peer_s * 1000:.1f} ms")
+    return Target(name, ours_s / peer_s, "x", most=most,
+                  beside=f"{ours_s * 1000:.1f} against {peer_s * 1000:.1f} ms")
 
 
 def targets():

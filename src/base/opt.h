@@ -60,7 +60,8 @@ static inline struct opt_u64 missing_u64(const struct why *why)
 
 static inline struct opt_text missing_text(const struct why *why)
 {
-    return MISSING(opt_text, why);
+    /* Spelled out so that the analyser sees that no NULL passes for a text. */
+    return (struct opt_text){ .state = why->state == PRESENT ? FAILED : why->state, .why = why };
 }
 
 static inline struct opt_u64 some_u64(uint64_t value)

@@ -208,7 +208,7 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
 
     if (section->kind == SECTION_FACTS && !limits.brief)
         drop_missing_facts(&b.grid);
-    if (b.grid.rows.count == 0 && reasons.count == 1) {
+    if (b.grid.rows.count == 0 && reasons.count == 1 && b.gaps.list.items) {
         add_note(&b, word_missing(arena, NULL, b.gaps.list.items[0].why));
         return b.grid;
     }

@@ -6,7 +6,8 @@ import pytest
 
 from machines import HOST, MAC, SECRET_WORD, SERIAL, server
 
-SECRETS = [SERIAL, MAC, MAC.replace(":", ""), HOST, SECRET_WORD, "filer3", "10.1.2.3", "0123456789abcdef", "33323130"]
+SECRETS = [SERIAL, MAC, MAC.replace(":", ""), HOST, SECRET_WORD, "filer3", "10.1.2.3", "0123456789abcdef",
+           "33323130"]
 
 
 def results(report):
@@ -31,7 +32,10 @@ def test_a_capture_of_this_machine_gives_what_files_can_tell(any_user):
 def everything_in(folder):
     for path in folder.rglob("*"):
         yield str(path.relative_to(folder)).encode()
-        yield os.readlink(path).encode() if path.is_symlink() else path.read_bytes() if path.is_file() else b""
+        if path.is_symlink():
+            yield os.readlink(path).encode()
+        elif path.is_file():
+            yield path.read_bytes()
 
 
 @pytest.mark.parametrize("redact", [True, False])
@@ -39,8 +43,10 @@ def test_redact_leaves_no_secret_in_any_output(rigprof, tmp_path, redact):
     tree = server(tmp_path / HOST)
     adapter = f"sys/class/net/enx{MAC.replace(':', '')}"
     tree.fill(adapter, address=MAC, **{"device/uevent": ""})
-    rigprof("report", "--sysroot", HOST, "--capture", "out/copy", "-o", "out/", *["--redact"] * redact, check=True)
-    written = b"\n".join(everything_in(tmp_path / "out")) + rigprof("render", "out", "-f", "records").stdout.encode()
+    rigprof("report", "--sysroot", HOST, "--capture", "out/copy", "-o", "out/", *["--redact"] * redact,
+            check=True)
+    records = rigprof("render", "out", "-f", "records").stdout.encode()
+    written = b"\n".join([*everything_in(tmp_path / "out"), records])
     assert [secret for secret in SECRETS if secret.encode() in written] == ([] if redact else SECRETS)
 
     report = rigprof.json("report", "--sysroot", "out/copy")

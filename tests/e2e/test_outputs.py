@@ -47,7 +47,8 @@ def test_each_file_has_the_format_of_its_extension_and_is_named(rigprof, tmp_pat
 
 def test_a_folder_takes_every_format_and_the_recording(rigprof, tmp_path):
     host = rigprof.json("run", "-o", "new/deep/", "true")["host"]
-    assert names(tmp_path / "new/deep") == sorted(f"{host}_run.{form}" for form in [*BEGINNINGS, "xlsx", "rig"])
+    assert names(tmp_path / "new/deep") == sorted(
+        f"{host}_run.{form}" for form in [*BEGINNINGS, "xlsx", "rig"])
 
 
 def test_a_pipe_is_written_in_the_printed_format(rigprof):

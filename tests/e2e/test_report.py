@@ -40,7 +40,8 @@ def test_this_machine_agrees_with_lscpu(any_user):
     listing = subprocess.check_output(["lscpu", "--parse=CPU,CORE,SOCKET"], text=True)
     rows = [line.split(",") for line in listing.splitlines() if line[0] != "#"]
     report = any_user.json("report", "--skip", "software")
-    assert pick(report["cpu"], "cpus_online", "cores", "sockets") == [len(set(column)) for column in zip(*rows)]
+    assert pick(report["cpu"], "cpus_online", "cores", "sockets") == [
+        len(set(column)) for column in zip(*rows)]
     assert report["memory"]["total_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert report["os"]["kernel"] == os.uname().release
     root = next(row for row in report["filesystems"] if row["mount"] == "/")
@@ -82,12 +83,14 @@ def test_a_sound_server_is_described_and_has_no_findings(tree, describe):
     assert pick(report["frequency"], "turbo", "base_hz", "max_hz") == [True, 2e9, 3.8e9]
     assert pick(report["memory"], "installed_bytes", "channels_in_use", "thp") == [128 * GIB, 4, "madvise"]
     assert report["pmu"]["devices"] == ["cpu", "uncore_imc x2"]
-    assert pick(report["processes"][0], "pid", "user", "cpu_percent", "rss_bytes") == [77, "1000", 50, 1 << 20]
+    assert pick(report["processes"][0], "pid", "user", "cpu_percent", "rss_bytes") == [
+        77, "1000", 50, 1 << 20]
 
 
 def test_devices_are_tied_to_their_bus_and_node(tree, describe):
     report = describe()
-    assert [pick(gpu, "vendor", "address", "numa_node") for gpu in report["gpus"]] == [["NVIDIA", "0000:9b:00.0", 1]]
+    assert [pick(gpu, "vendor", "address", "numa_node") for gpu in report["gpus"]] == [
+        ["NVIDIA", "0000:9b:00.0", 1]]
     assert pick(report["nics"][0], "speed_bits_per_s", "irq_cpus", "xps_cpus", "rps_cpus", "numa_node") == [
         100e9, "2-3", "0-1,4", "none", 0]
     assert pick(report["infiniband"][0], "name", "state", "address") == ["mlx5_0/1", "ACTIVE", "0000:1b:00.0"]
@@ -103,11 +106,14 @@ def dimms(*slots):
 
 
 FAULTS = {
-    "governor": ({f"{CPU}/cpu5/cpufreq/scaling_governor": "powersave"}, "performance (0-4,6-7), powersave (5)"),
-    "epp": ({f"{CPU}/cpu0/cpufreq/energy_performance_preference": "balance_performance"}, "balance_performance"),
+    "governor": ({f"{CPU}/cpu5/cpufreq/scaling_governor": "powersave"},
+                 "performance (0-4,6-7), powersave (5)"),
+    "epp": ({f"{CPU}/cpu0/cpufreq/energy_performance_preference": "balance_performance"},
+            "balance_performance"),
     "epb": ({f"{CPU}/cpu0/power/energy_perf_bias": 6}, "6 (0)"),
     "turbo_off": ({f"{CPU}/intel_pstate/no_turbo": 1}, "Turbo is off"),
-    "frequency_capped": ({f"{CPU}/cpu{cpu}/cpufreq/scaling_max_freq": 1200000 for cpu in range(8)}, "1.20 GHz"),
+    "frequency_capped": ({f"{CPU}/cpu{cpu}/cpufreq/scaling_max_freq": 1200000 for cpu in range(8)},
+                         "1.20 GHz"),
     "thermal_throttling": ({f"{CPU}/cpu3/thermal_throttle/core_throttle_count": 12}, "12 times"),
     "smt_off": ({f"{CPU}/smt/control": "off", f"{CPU}/online": "0-3"}, "SMT is off"),
     "cpus_offline": ({f"{CPU}/online": "0-2,4-7"}, ": 3."),
@@ -157,7 +163,8 @@ def test_intels_registers_are_decoded(tree, describe):
     tree.set_register(0, 0x1AD, 30 << 8 | 38)
     report = describe()
     assert {row["name"]: row["disabled_cpus"] for row in report["prefetchers"]} == {
-        **dict.fromkeys(["l2hw", "dcuhw", "dcuip", "dcunp", "amp", "homeless"], "none"), "l2adj": "7", "llc": "0-7"}
+        **dict.fromkeys(["l2hw", "dcuhw", "dcuip", "dcunp", "amp", "homeless"], "none"),
+        "l2adj": "7", "llc": "0-7"}
     assert report["turbo_buckets"] == [{"active_cores": 30, "max_hz": 3.8e9}]
 
 
@@ -211,7 +218,8 @@ def test_the_microarchitecture_is_named(describe, tmp_path, lines, vendor, name)
 
 @pytest.mark.parametrize("archive", shared("machines/*.tar.bz2"))
 def test_a_real_machine_gives_its_known_counts(rigprof, tmp_path, archive):
-    expected = json.loads(archive.with_name("expected.json").read_text())[archive.name.removesuffix(".tar.bz2")]
+    answers = json.loads(archive.with_name("expected.json").read_text())
+    expected = answers[archive.name.removesuffix(".tar.bz2")]
     subprocess.run(["tar", "-C", tmp_path, "-xf", archive], check=True)
     report = rigprof.json("report", "--sysroot", next(tmp_path.iterdir()))
     assert {key: report["cpu"][key] for key in expected} == expected
@@ -221,7 +229,8 @@ def test_a_real_machine_gives_its_known_counts(rigprof, tmp_path, archive):
 
 
 def dmidecode_blocks(text, title):
-    return [dict(re.findall(r"\t(.+?): (.*?) *\n", block)) for block in re.findall(f"\n{title}\n((?:\t.*\n)+)", text)]
+    return [dict(re.findall(r"\t(.+?): (.*?) *\n", block))
+            for block in re.findall(f"\n{title}\n((?:\t.*\n)+)", text)]
 
 
 def dmidecode_size(text):
@@ -238,7 +247,8 @@ def test_a_real_smbios_table_agrees_with_dmidecode(describe, tmp_path, dump, sta
                                                              "Vendor", "Version")
     assert report["system"]["product"] == dmidecode_blocks(text, "System Information")[0]["Product Name"]
     assert [pick(row, "locator", "size_bytes") for row in report["dimms"]] == [
-        [block["Locator"], dmidecode_size(block["Size"])] for block in dmidecode_blocks(text, "Memory Device")]
+        [block["Locator"], dmidecode_size(block["Size"])]
+        for block in dmidecode_blocks(text, "Memory Device")]
     assert [row["name"] for row in report["slots"]] == [
         block["Designation"] for block in dmidecode_blocks(text, "System Slot Information")]
 

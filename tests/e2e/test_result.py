@@ -89,8 +89,8 @@ def test_a_large_parents_peak_is_not_inherited(rigprof):
     assert report["overhead"]["peak_rss_bytes"] < 100 * MIB
 
 
-@pytest.mark.parametrize("script, words", [("kill -SEGV $$", "was ended by SIGSEGV,"), ("exit 3", "with code 3,"),
-                                           ("kill -40 $$", "was ended by signal 40,")])
+@pytest.mark.parametrize("script, words", [
+    ("kill -SEGV $$", "by SIGSEGV,"), ("kill -40 $$", "by signal 40,"), ("exit 3", "with code 3,")])
 def test_a_job_that_fails_is_told_how_and_not_to_work_more(rigprof, script, words):
     report = rigprof.json("run", "--", "sh", "-c", f"ulimit -c 0; {script}", code=None)
     assert words in findings(report, "job_failed")[0]["summary"]

@@ -18,7 +18,8 @@ class Tree:
         self.root = Path(root)
 
     def __setitem__(self, path, contents):
-        self.make_room(path).write_bytes(contents if isinstance(contents, bytes) else f"{contents}\n".encode())
+        data = contents if isinstance(contents, bytes) else f"{contents}\n".encode()
+        self.make_room(path).write_bytes(data)
 
     def make_room(self, path):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -70,8 +71,9 @@ def add_cpu(tree, cpu, cores, per_socket):
     in_socket = f"{first}-{first + per_socket - 1},{first + cores}-{first + cores + per_socket - 1}"
     tree.fill(f"{folder}/topology", physical_package_id=core // per_socket, thread_siblings_list=siblings)
     tree[f"{NODE}/node{core // per_socket}/cpulist"] = in_socket
-    for index, (level, kind, size, sharing) in enumerate([(1, "Data", "48K", siblings), (2, "Unified", "2048K", siblings),
-                                                          (3, "Unified", "30720K", in_socket)]):
+    caches = [(1, "Data", "48K", siblings), (2, "Unified", "2048K", siblings),
+              (3, "Unified", "30720K", in_socket)]
+    for index, (level, kind, size, sharing) in enumerate(caches):
         tree.fill(f"{folder}/cache/index{index}", level=level, type=kind, size=size, shared_cpu_list=sharing)
     tree.fill(f"{folder}/cpufreq", scaling_driver="intel_pstate", scaling_governor="performance",
               energy_performance_preference="performance", base_frequency=2000000, cpuinfo_min_freq=800000,
@@ -92,7 +94,8 @@ def add_pci(tree, address, vendor, device, kind, node, lanes=16):
 def add_devices(tree):
     add_pci(tree, "0000:9b:00.0", "0x10de", "0x2330", "0x030200", node=1)
     add_pci(tree, "0000:02:00.0", "0x1a03", "0x2000", "0x030000", node=0, lanes=1)
-    tree[add_pci(tree, "0000:6a:01.0", "0x8086", "0x0b25", "0x088000", node=0) + "/dsa0/wq0.0/state"] = "enabled"
+    accelerator = add_pci(tree, "0000:6a:01.0", "0x8086", "0x0b25", "0x088000", node=0)
+    tree[f"{accelerator}/dsa0/wq0.0/state"] = "enabled"
 
     card = add_pci(tree, "0000:1b:00.0", "0x15b3", "0x1021", "0x020000", node=0)
     tree.fill(card, **{"msi_irqs/40": "msix", "infiniband/mlx5_0/ports/1/state": "4: ACTIVE",
@@ -104,9 +107,11 @@ def add_devices(tree):
         tree.link(f"{card}/{kind}/{name}/device", card)
         tree.link(f"sys/class/{kind}/{name}", f"{card}/{kind}/{name}")
 
-    controller = add_pci(tree, "0000:c1:00.0", "0x144d", "0xa80a", "0x010802", node=1, lanes=4) + "/nvme/nvme0"
+    drive = add_pci(tree, "0000:c1:00.0", "0x144d", "0xa80a", "0x010802", node=1, lanes=4)
+    controller = f"{drive}/nvme/nvme0"
     tree.fill(controller, model="Fast Disk   ", serial=f"{SERIAL}-disk", firmware_rev="1.7")
-    tree.fill(f"{controller}/nvme0n1", size=2 ** 31, **{"queue/scheduler": "[none] kyber", "queue/rotational": 0})
+    tree.fill(f"{controller}/nvme0n1", size=2 ** 31,
+              **{"queue/scheduler": "[none] kyber", "queue/rotational": 0})
     tree.link(f"{controller}/nvme0n1/device", controller)
     tree.link("sys/block/nvme0n1", f"{controller}/nvme0n1")
 
@@ -119,7 +124,8 @@ def server(root, cpus=8):
     tree.fill(CPU, online=f"0-{cpus - 1}", present=f"0-{cpus - 1}", isolated="",
               **{"smt/control": "on", "intel_pstate/no_turbo": 0, "vulnerabilities/meltdown": "Not affected"})
     for node in (0, 1):
-        tree.fill(f"{NODE}/node{node}", distance=["10 21", "21 10"][node], meminfo=f"Node {node} MemTotal: 65000000 kB")
+        tree.fill(f"{NODE}/node{node}", distance=["10 21", "21 10"][node],
+                  meminfo=f"Node {node} MemTotal: 65000000 kB")
     for domain in (0, 1):
         tree.fill(f"{CPU}/intel_uncore_frequency/uncore0{domain}", package_id=domain, min_freq_khz=800000,
                   max_freq_khz=2500000, elc_low_threshold_percent=10, elc_high_threshold_percent=95)
@@ -128,18 +134,22 @@ def server(root, cpus=8):
     tree.fill("sys/class/hwmon/hwmon0", name="coretemp", temp1_input=45500, temp1_label="Package id 0",
               temp1_crit=100000, temp1_crit_alarm=0)
     tree.fill("sys/bus/cxl/devices/mem0", serial="0x7351", **{"ram/size": "0x400000000"})
-    tree.fill("sys/bus/event_source/devices", **{"cpu/type": 4, "uncore_imc_0/type": 5, "uncore_imc_1/type": 6})
+    tree.fill("sys/bus/event_source/devices",
+              **{"cpu/type": 4, "uncore_imc_0/type": 5, "uncore_imc_1/type": 6})
     tree["sys/kernel/mm/transparent_hugepage/enabled"] = "always [madvise] never"
-    tree["sys/firmware/dmi/tables/DMI"] = smbios_table([dimm(f"CPU{s}_DIMM_{c}1", 32) for s in "01" for c in "AB"])
+    tree["sys/firmware/dmi/tables/DMI"] = smbios_table(
+        [dimm(f"CPU{s}_DIMM_{c}1", 32) for s in "01" for c in "AB"])
     tree["etc/os-release"] = 'NAME="Test"\nPRETTY_NAME="Test Linux 9"'
     tree.fill("proc", meminfo="MemTotal:       130000000 kB\nSwapTotal: 0 kB", uptime="100.00 1.00",
               cmdline=f"root=/dev/nvme0n1 password={SECRET_WORD}",
-              cpuinfo="".join(f"processor\t: {cpu}\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 143\n"
-                              f"model name\t: Intel(R) Xeon(R) Gold\nstepping\t: 8\nflags\t\t: {X86_FLAGS}\n\n"
+              cpuinfo="".join(f"processor\t: {cpu}\nvendor_id\t: GenuineIntel\ncpu family\t: 6\n"
+                              "model\t\t: 143\nmodel name\t: Intel(R) Xeon(R) Gold\nstepping\t: 8\n"
+                              f"flags\t\t: {X86_FLAGS}\n\n"
                               for cpu in range(cpus)))
     tree.fill("proc/sys/kernel", hostname=HOST, osrelease="6.8.0")
     tree.fill("proc/self", cgroup="0::/job", mountinfo=(
-        "1 0 259:0 / / rw - ext4 /dev/nvme0n1 rw,nodiscard\n2 1 0:9 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
+        "1 0 259:0 / / rw - ext4 /dev/nvme0n1 rw,nodiscard\n"
+        "2 1 0:9 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
         f"3 1 0:8 / /scratch/{HOST} rw - nfs4 filer3:/export rw,addr=10.1.2.3"))
     tree.fill("proc/77", cmdline=f"python3\0--token\0{SECRET_WORD}\0".encode(), status="Uid:\t1000\t1000",
               stat="77 (python3) R 1 " + "0 " * 9 + "2000 500 0 0 0 0 1 0 5000 0 256 " + "0 " * 28)

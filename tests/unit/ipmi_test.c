@@ -99,7 +99,9 @@ TEST(a_controller_that_falls_silent_gives_no_older_events_in_place_of_the_last)
         ask(bmc_survey_event_log, &(struct fake_bmc){ .events = 500, .id_step = 20, .patience = 99 }, &arena);
 
     assert_int_equal(survey.records.count, 1);
-    assert_contains(RECORD_AS(survey.records.items, section_gap)->read.why->reason, "did not answer");
+    assert_ptr_equal(survey.records.items->schema, &section_gap_schema);
+    assert_contains(((const struct section_gap *)survey.records.items->row)->read.why->reason,
+                    "did not answer");
 }
 
 TEST(a_reading_is_converted_by_its_record)

@@ -38,31 +38,36 @@ void bmc_survey_chassis(struct survey *survey, struct bmc bmc)
 static const struct {
     const char *name, *events;
 } sensor_types[] = {
-    [0x01] = { "temperature" },
-    [0x02] = { "voltage" },
-    [0x03] = { "current" },
-    [0x04] = { "fan" },
-    [0x05] = { "physical security", "chassis opened" },
-    [0x07] = { "processor",
-               "internal error,thermal trip,self-test failed,hang in POST,did not start,configuration error,"
-               "uncorrectable error,present,disabled,terminator present,throttled,uncorrectable machine "
-               "check,correctable machine check" },
-    [0x08] = { "power supply",
-               "present,failed,about to fail,input lost,input lost or out of range,input out of range,"
-               "configuration error" },
-    [0x09] = { "power unit", "powered off,power cycled" },
-    [0x0C] = { "memory",
-               "correctable ECC error,uncorrectable ECC error,parity error,scrub failed,disabled,"
-               "too many correctable errors to log,present,configuration error,spare,throttled,overheated" },
-    [0x0D] = { "drive slot", "present,fault,about to fail" },
-    [0x0F] = { "firmware", "error,hang,progress" },
-    [0x10] = { "event log",
-               "memory errors not logged,type not logged,cleared,all logging off,full,almost full" },
-    [0x12] = { "system event" },
-    [0x13] = { "critical interrupt" },
-    [0x1D] = { "boot" },
-    [0x20] = { "OS stop" },
-    [0x23] = { "watchdog", "expired,reset,powered down,power cycled" },
+    [0x01] = { .name = "temperature" },
+    [0x02] = { .name = "voltage" },
+    [0x03] = { .name = "current" },
+    [0x04] = { .name = "fan" },
+    [0x05] = { .name = "physical security", .events = "chassis opened" },
+    [0x07] = { .name = "processor",
+               .events =
+                   "internal error,thermal trip,self-test failed,hang in POST,did not start,configuration "
+                   "error,"
+                   "uncorrectable error,present,disabled,terminator present,throttled,uncorrectable machine "
+                   "check,correctable machine check" },
+    [0x08] = { .name = "power supply",
+               .events =
+                   "present,failed,about to fail,input lost,input lost or out of range,input out of range,"
+                   "configuration error" },
+    [0x09] = { .name = "power unit", .events = "powered off,power cycled" },
+    [0x0C] = { .name = "memory",
+               .events = "correctable ECC error,uncorrectable ECC error,parity error,scrub failed,disabled,"
+                         "too many correctable errors to log,present,configuration "
+                         "error,spare,throttled,overheated" },
+    [0x0D] = { .name = "drive slot", .events = "present,fault,about to fail" },
+    [0x0F] = { .name = "firmware", .events = "error,hang,progress" },
+    [0x10] = { .name = "event log",
+               .events =
+                   "memory errors not logged,type not logged,cleared,all logging off,full,almost full" },
+    [0x12] = { .name = "system event" },
+    [0x13] = { .name = "critical interrupt" },
+    [0x1D] = { .name = "boot" },
+    [0x20] = { .name = "OS stop" },
+    [0x23] = { .name = "watchdog", .events = "expired,reset,powered down,power cycled" },
 };
 
 static const char threshold_events[] =
