@@ -54,7 +54,7 @@ need_build_tools() {
 
 need_test_tools() {
     need_build_tools
-    need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2
+    need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2 sysstat
 }
 
 need_browser() {

@@ -9,7 +9,8 @@ struct args {
 
     struct opt_text format, table;
     struct texts outputs, only, skip;
-    bool full;
+    bool full, live;
+    struct opt_u64 from_ns, to_ns;
     struct opt_text append, capture;
 
     struct texts targets, target_files, agent_binaries;

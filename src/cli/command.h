@@ -22,7 +22,9 @@ struct command {
 
     const char *sources; /* separated by commas */
     const struct analysis *analyses[MOST_ANALYSES];
-    bool instant;    /* it describes a moment, so hosts need not start together, and any difference counts */
+    bool instant; /* it describes a moment, so hosts need not start together, and any difference counts */
+    bool live_on_terminal; /* there, its text is live without --live */
+    bool trimmable;  /* its analyses need no more of the past than the last sample, so that --from works */
     bool summarised; /* its text is one screen unless more is asked for */
 
     /* Gives the exit code. */

@@ -5,7 +5,7 @@ static struct reduction *reduction_of(struct gathering *gathering, unsigned host
     while (gathering->reductions.count <= host)
         *LIST_PUSH(&gathering->arena, &gathering->reductions) = NULL;
     if (!gathering->reductions.items[host])
-        gathering->reductions.items[host] = reduction_new();
+        gathering->reductions.items[host] = reduction_new(gathering->live);
     return gathering->reductions.items[host];
 }
 

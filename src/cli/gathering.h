@@ -3,7 +3,8 @@
 
 #include "cli/reduction.h"
 
-struct gathering { /* all zero has seen no record */
+struct gathering {           /* all zero has seen no record */
+    struct report_sink live; /* optional: see reduction_new() */
     struct arena arena;
     LIST(struct reduction *) reductions; /* by host; until it is finished, NULL for one that sent nothing */
     struct document document;            /* once it is finished: in the same order, and at least one */

@@ -1,9 +1,14 @@
 #include "cli/measure.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <stdio_ext.h>
+
 #include "analysis/run/result.h"
 #include "cli/capture_folder.h"
 #include "cli/console.h"
 #include "cli/exit_code.h"
+#include "cli/live.h"
 #include "cli/recorder.h"
 #include "cli/remote.h"
 #include "cli/shared_options.h"
@@ -31,6 +36,7 @@ struct session {
     struct recorder recorder;
     struct watch flush;
     struct capture_folder capture;
+    struct live live;
     struct gathering hosts;
     size_t hosts_closed;
 };
@@ -61,10 +67,29 @@ static void on_signal(void *self, const struct record *record)
     session->target.input.put(session->target.input.self, record);
 }
 
+static void on_live(void *self, struct report *report)
+{
+    struct session *session = self;
+
+    progress_end(&session->remote.progress);
+    live_put(&session->live, report);
+}
+
+/* With no job and no file, there is nobody left to measure for. */
+static bool is_unwatched(const struct session *session)
+{
+    return session->live.failure && !session->args->request.job.count && !session->outputs.destinations.count;
+}
+
 static void on_flush(void *self)
 {
     struct session *session = self;
 
+    if (is_unwatched(session) && !session->stop_signal) {
+        session->stop_signal = SIGTERM;
+        SINK_PUT(session->target.input, signal_message, clock_now_ns(),
+                 &(struct signal_message){ .number = SIGTERM });
+    }
     recorder_flush(&session->recorder);
     session->flush.due_ns = clock_now_ns() + FLUSH_NS;
 }
@@ -132,6 +157,22 @@ static bool has_any_result(const struct document *document)
     return false;
 }
 
+static bool print_result(struct session *session, const struct document *document)
+{
+    struct outputs *outputs = &session->outputs;
+    bool said_all = !has_any_result(document) && outputs->printed == format_find("txt");
+
+    if (session->live.failure == EPIPE) { /* as after `| head`, which is no fault */
+        __fpurge(outputs->screen);
+        clearerr(outputs->screen);
+    }
+    if (session->live.failure == EPIPE || live_replaces_result(&session->live))
+        outputs->printed = NULL;
+    else if (session->live.begun)
+        fputc('\n', outputs->screen);
+    return outputs_print(outputs, said_all ? NULL : document, session->command->summarised);
+}
+
 static int deliver(struct session *session)
 {
     const struct args *args = session->args;
@@ -152,9 +193,7 @@ static int deliver(struct session *session)
         gathering_debug(&session->hosts);
     exit_say_failures(&session->hosts);
 
-    bool said_all = !has_any_result(document) && session->outputs.printed == format_find("txt");
-
-    delivered &= outputs_print(&session->outputs, said_all ? NULL : document, session->command->summarised);
+    delivered &= print_result(session, document);
     return delivered ? exit_code_of(&session->hosts, &args->request, session->stop_signal)
                      : exit_code_own_fault(&args->request);
 }
@@ -211,6 +250,10 @@ int measure_main(const struct command *command, struct args *args, struct arena 
     args->request.job_stdout_to_stderr = some_bool(texts_contain(args->outputs, "-"));
     if (!remote_plan(&session.remote, args, arena, &err) || !check_paths(&session, arena, &err))
         return console_fail(EXIT_USAGE, &err);
+    if (!live_plan(&session.live, command, &session.outputs, session.remote.hosts.list.count > 0, &err))
+        return console_fail(EXIT_USAGE, &err);
+    if (session.live.outputs)
+        session.hosts.live = (struct report_sink){ .put = on_live, .self = &session };
 
     int code =
         collect(&session, &err)

@@ -83,7 +83,25 @@ static void on_record(void *self, const struct record *record)
     gathering_put(tee->hosts, record);
 }
 
+static bool read_window(int fd, struct window window, struct sink sink, struct loss *loss, struct err *err)
+{
+    if (!KNOWN(window.from_ns) && !KNOWN(window.to_ns))
+        return recording_read(fd, sink, loss, err);
+
+    struct trim trim = { .window = window, .to = sink };
+    struct err ignored;
+    bool read = recording_read(fd, trim_sink(&trim), loss, err);
+
+    return trim_finish(&trim, read ? err : &ignored) && read;
+}
+
 bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err)
+{
+    return playback_read_window(playback, path, (struct window){ 0 }, tap, err);
+}
+
+bool playback_read_window(struct playback *playback, const char *path, struct window window, struct sink tap,
+                          struct err *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int fd = text_is(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -94,7 +112,7 @@ bool playback_read(struct playback *playback, const char *path, struct sink tap,
     struct tee tee = { .tap = tap, .hosts = &playback->hosts };
 
     *playback = (struct playback){ .path = path };
-    if (!recording_read(fd, (struct sink){ .put = on_record, .self = &tee }, &playback->loss, err))
+    if (!read_window(fd, window, (struct sink){ .put = on_record, .self = &tee }, &playback->loss, err))
         return err_wrap(err, "%s", path);
     if (!loss_is_none(playback->loss))
         console_say("warning: %s %s; showing what it holds", path, describe(playback->loss, &arena));

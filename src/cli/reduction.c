@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "cli/console.h"
+#include "cli/shelves.h"
 #include "model/link.h"
 #include "recording/spool.h"
 
@@ -23,18 +25,44 @@ struct reduction {
     LIST(struct stage) stages;
     const struct link_facts *link;
     struct spool *spool;
+    struct shelves shelves;
+    struct report_sink live;
     struct map counts; /* by schema */
     bool opened, finished;
 };
 
-struct reduction *reduction_new(void)
+static struct shelf new_shelf(void *owner, const struct schema *schema)
+{
+    struct reduction *reduction = owner;
+
+    return shelves_add(&reduction->shelves, schema, &reduction->arena);
+}
+
+static void show_live(void *owner, struct report *tick, double time_s)
+{
+    const struct reduction *reduction = owner;
+    struct report report = reduction->report;
+
+    report.arena = tick->arena;
+    report.main_table = tick->main_table;
+    report.sections = tick->sections;
+    report.findings = tick->findings;
+    report.wall_clock_ns += (uint64_t)(time_s * 1e3) * NS_PER_MS;
+    reduction->live.put(reduction->live.self, &report);
+}
+
+struct reduction *reduction_new(struct report_sink live)
 {
     struct reduction *reduction = must_calloc(1, sizeof *reduction);
 
     reduction->spool = spool_new(MOST_SPOOL_BYTES);
     reduction->report = (struct report){ .arena = &reduction->arena, .host = "unknown" };
-    reduction->env =
-        (struct analysis_env){ .arena = &reduction->arena, .replay = spool_replay(reduction->spool) };
+    reduction->live = live;
+    reduction->env = (struct analysis_env){ .arena = &reduction->arena,
+                                            .replay = spool_replay(reduction->spool),
+                                            .new_shelf = new_shelf,
+                                            .show_live = live.put ? show_live : NULL,
+                                            .owner = reduction };
     return reduction;
 }
 
@@ -157,7 +185,9 @@ struct report *reduction_finish(struct reduction *reduction)
     struct report *report = &reduction->report;
     struct err err;
 
-    if (!spool_finish(reduction->spool, &err))
+    bool spooled = spool_finish(reduction->spool, &err);
+
+    if (!shelves_finish(&reduction->shelves, &err) || !spooled)
         report_add_finding(report, "series_cut_short", SEVERITY_WARNING,
                            "Long tables, and figures taken from them, lack their later rows: %s.", err.text)
             ->advice = "Point TMPDIR at a folder with more room, and keep a recording with -o FILE.rig.";
@@ -182,6 +212,7 @@ void reduction_free(struct reduction *reduction)
     if (!reduction->finished)
         reduction_finish(reduction);
     spool_free(reduction->spool);
+    shelves_release(&reduction->shelves);
     map_release(&reduction->counts);
     arena_release(&reduction->arena);
     free(reduction);

@@ -15,7 +15,8 @@ struct outcome {
 
 struct reduction;
 
-struct reduction *reduction_new(void);
+/* `live`, unless it is zero, gets the reports that analyses give at each tick. */
+struct reduction *reduction_new(struct report_sink live);
 void reduction_put(struct reduction *reduction, const struct record *record);
 struct outcome reduction_outcome(const struct reduction *reduction);
 /* Says on stderr how many records of each type came. */

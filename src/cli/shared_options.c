@@ -1,5 +1,7 @@
 #include "cli/shared_options.h"
 
+#include "base/clock.h"
+
 /* clang-format off */
 static const struct option format[] = {
     { .name = "format", .letter = 'f', .kind = OPTION_CHOICE, .metavar = "FORMAT", ARG(format),
@@ -17,6 +19,13 @@ static const struct option output[] = {
       .help = "Leave out these sections." },
     { .name = "table", .kind = OPTION_SECTION, .metavar = "KEY", ARG(table),
       .help = "The section that a CSV holds." },
+};
+
+static const struct option sampling[] = {
+    { .name = "duration", .kind = OPTION_DURATION, .metavar = "TIME", ARG(request.duration_ns),
+      .least = 10 * NS_PER_MS, .help = "Stop measuring after this long. A job is left to finish." },
+    { .name = "interval", .kind = OPTION_DURATION, .metavar = "TIME", ARG(request.interval_ns),
+      .least = 10 * NS_PER_MS, .most = 3600 * NS_PER_S, .fallback = "1s", .help = "Time between samples." },
 };
 
 static const struct option sysroot[] = {
@@ -37,6 +46,7 @@ static const struct option general[] = {
 
 const struct option_group format_options = OPTION_GROUP("Output", format);
 const struct option_group output_options = OPTION_GROUP("Output", output);
+const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling);
 const struct option_group sysroot_options = OPTION_GROUP("The machine", sysroot);
 const struct option_group general_options = OPTION_GROUP("General", general);
 

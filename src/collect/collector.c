@@ -23,7 +23,8 @@ struct collector {
     struct job job;
     LIST(struct instance) instances;
     struct watch timer, news;
-    bool collected, closed;
+    uint64_t deadline_ns; /* 0 until the first drain */
+    bool drained, collected, closed;
 };
 
 static void close_down(struct collector *collector)
@@ -50,7 +51,16 @@ static void fail(struct collector *collector, const char *kind, const struct err
 
 static void drain(struct collector *collector, bool last)
 {
+    struct opt_u64 duration_ns = collector->source_env.request->duration_ns;
+
     collector->timer.due_ns = NEVER;
+    if (collector->drained)
+        return;
+    if (!collector->deadline_ns)
+        collector->deadline_ns = KNOWN(duration_ns) ? clock_now_ns() + duration_ns.value : NEVER;
+    else if (clock_now_ns() >= collector->deadline_ns)
+        last = true;
+    collector->drained = last;
     for (size_t i = 0; i < collector->instances.count; i++) {
         struct instance *instance = &collector->instances.items[i];
         uint64_t now_ns = clock_now_ns();
@@ -61,6 +71,8 @@ static void drain(struct collector *collector, bool last)
         if (!last)
             collector->timer.due_ns = MIN(collector->timer.due_ns, instance->due_ns);
     }
+    if (!last)
+        collector->timer.due_ns = MIN(collector->timer.due_ns, collector->deadline_ns);
 }
 
 static void finish_without_job(struct collector *collector)

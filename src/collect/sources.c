@@ -1,6 +1,7 @@
 #include "collect/sources.h"
 
 #include "source/capabilities.h"
+#include "source/host/activity.h"
 #include "source/host/surroundings.h"
 #include "source/job/artifact.h"
 #include "source/job/event_file.h"
@@ -8,8 +9,8 @@
 #include "source/process/tree_source.h"
 
 static const struct source *const sources[] = {
-    &tree_source,     &surroundings_source, &event_file_source,
-    &artifact_source, &capabilities_source, &inventory_source,
+    &tree_source,         &surroundings_source, &event_file_source, &artifact_source,
+    &capabilities_source, &inventory_source,    &activity_source,
 };
 
 const struct source *source_find(const char *name)

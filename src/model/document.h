@@ -35,7 +35,8 @@ struct rows {
 
 enum { CHART_MOST_KEYS = 8 };
 
-/* Lines drawn from a series. Its keys share one unit. */
+/* Lines drawn from a series. Its keys share one unit. If the series has a row key, of one column, the chart
+ * has one key too, and a line for each CPU or device. */
 struct chart {
     const char *title;
     const char *keys[CHART_MOST_KEYS];
@@ -66,7 +67,7 @@ struct section {
     const struct why *incomplete; /* when set, some rows are lacking */
 
     bool data_only;      /* repeats what is said elsewhere: in JSON and CSV, but not for people */
-    bool overview;       /* facts that sum up the rest, and lead a page */
+    bool overview;       /* sums up the rest, and leads a page */
     size_t summary_rows; /* at most this many in the short text summary; 0 leaves the section out of it */
 
     bool incidental;          /* as for a field */
@@ -74,6 +75,9 @@ struct section {
     const struct box *figure; /* drawn above the rows; or NULL */
 
     const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */
+    /* Where the first row's span starts, if each row covers the span since the last. Means are then weighted.
+     */
+    struct opt_f64 x_start;
     const struct chart *charts;
     size_t chart_count;
 };
@@ -90,6 +94,12 @@ struct report {
     const char *main_table; /* key of the section that a CSV holds unless another is asked for */
     LIST(struct finding *) findings;
     LIST(struct section *) sections;
+};
+
+/* Where reports go, one by one. */
+struct report_sink {
+    void (*put)(void *self, struct report *report);
+    void *self;
 };
 
 struct document {

@@ -87,10 +87,8 @@ static struct texts texts_copy(struct texts list, struct arena *arena)
     return (struct texts){ .items = items, .count = list.count };
 }
 
-void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena)
+void schema_detach_row(const struct schema *schema, void *row, struct arena *arena)
 {
-    void *copy = arena_copy(arena, row, schema->row_size);
-
     for (size_t i = 0; i < schema->field_count; i++) {
         struct value value = field_get(&schema->fields[i], row);
 
@@ -100,18 +98,32 @@ void *schema_copy_row(const struct schema *schema, const void *row, struct arena
             value.text = arena_strdup(arena, value.text);
         else if (value.type == VALUE_TEXTS)
             value.texts = texts_copy(value.texts, arena);
-        field_set(&schema->fields[i], copy, value);
+        else
+            continue;
+        field_set(&schema->fields[i], row, value);
     }
+}
+
+void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena)
+{
+    void *copy = arena_copy(arena, row, schema->row_size);
+
+    schema_detach_row(schema, copy, arena);
     return copy;
+}
+
+void schema_set_missing(const struct schema *schema, void *row, const struct why *why)
+{
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++)
+        if (field->optional)
+            field_set(field, row, (struct value){ .type = field->type, .state = why->state, .why = why });
 }
 
 void *schema_missing_row(const struct schema *schema, const struct why *why, struct arena *arena)
 {
     void *row = arena_alloc(arena, 1, schema->row_size);
 
-    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++)
-        if (field->optional)
-            field_set(field, row, (struct value){ .type = field->type, .state = why->state, .why = why });
+    schema_set_missing(schema, row, why);
     return row;
 }
 

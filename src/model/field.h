@@ -103,8 +103,11 @@ void field_set(const struct field *field, void *row, struct value value);
 
 /* NULL when there is none. */
 const struct field *schema_find(const struct schema *schema, const char *key);
-/* A row whose optional values are all missing for one reason. */
+/* Each gives a row whose optional values are all missing for one reason. */
+void schema_set_missing(const struct schema *schema, void *row, const struct why *why);
 void *schema_missing_row(const struct schema *schema, const struct why *why, struct arena *arena);
+/* Makes the row point to copies of its texts and reasons. */
+void schema_detach_row(const struct schema *schema, void *row, struct arena *arena);
 /* A copy that shares nothing with `row`. */
 void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena);
 

@@ -1,6 +1,7 @@
 /* The list by which readers know record types by name. */
 #include "model/events.h"
 #include "model/gpu.h"
+#include "model/host_samples.h"
 #include "model/job.h"
 #include "model/link.h"
 #include "model/machine/devices.h"
@@ -29,6 +30,11 @@ static const struct schema *const types[] = {
 
     &gpu_check_schema, &gpu_identity_schema, &gpu_sample_schema, &gpu_errors_schema, &gpu_link_schema,
     &gpu_instance_schema, &gpu_process_schema, &gpu_xid_schema, &gpu_tick_schema,
+
+    &host_tick_schema, &sample_gap_schema, &cpu_times_schema, &per_cpu_times_schema,
+    &softirq_counts_schema, &kernel_counts_schema, &memory_levels_schema, &stall_times_schema,
+    &disk_counts_schema, &network_counts_schema, &cpu_clock_schema, &idle_time_schema,
+    &energy_count_schema, &temperature_schema, &throttle_counts_schema,
 
     &section_gap_schema, &section_end_schema, &captured_file_schema,
     &system_facts_schema, &bios_facts_schema, &os_facts_schema, &software_version_schema,

@@ -5,6 +5,7 @@ static const struct field request_fields[] = {
     { FIELD(request, command_line) },
     { FIELD(request, sources) },
     { FIELD(request, interval_ns), .unit = UNIT_NANOSECONDS },
+    { FIELD(request, duration_ns), .unit = UNIT_NANOSECONDS },
     { FIELD(request, sections) },
     { FIELD(request, sysroot) },
     { FIELD(request, redact) },

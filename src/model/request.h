@@ -10,7 +10,7 @@ struct request {
     struct texts command_line; /* rigprof's own */
     struct texts sources;
     struct texts sections; /* those that are wanted, so that a source can spare itself the rest */
-    struct opt_u64 interval_ns;
+    struct opt_u64 interval_ns, duration_ns;
     struct opt_text sysroot;
     struct opt_bool redact, capture;
 

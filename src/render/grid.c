@@ -1,6 +1,6 @@
 #include "render/grid.h"
 
-#include "render/gaps.h"
+#include "render/split.h"
 #include "render/wording.h"
 
 struct builder {
@@ -109,12 +109,10 @@ static void drop_missing_facts(struct grid *grid)
         grid->rows.count = 0;
 }
 
-struct spread {
-    const struct field *field;
-    uint64_t samples;
-    double least, greatest;
-    long double sum;
-};
+static void add_note(struct builder *b, const char *note)
+{
+    *LIST_PUSH(b->arena, &b->grid.notes) = note;
+}
 
 static const struct field spread_columns[] = {
     { .label = "Series", .type = VALUE_TEXT }, { .label = "Min", .type = VALUE_F64 },
@@ -122,61 +120,103 @@ static const struct field spread_columns[] = {
     { .label = "Samples", .type = VALUE_U64 },
 };
 
-static void spread_add(struct spread *spread, double number)
+static const struct field peak_column = { .label = "Peak", .type = VALUE_F64 };
+
+static struct grid_cell figure_cell(struct builder *b, const struct spread *spread, double figure,
+                                    enum unit unit)
 {
-    spread->least = spread->samples ? MIN(spread->least, number) : number;
-    spread->greatest = spread->samples ? MAX(spread->greatest, number) : number;
-    spread->sum += number;
-    spread->samples++;
+    return cell_of(
+        b->arena,
+        (struct value){ .type = VALUE_F64, .state = spread->samples ? PRESENT : FAILED, .f64 = figure },
+        unit);
 }
 
-static void add_spread_row(struct builder *b, const struct spread *spread)
+static double mean_of(const struct spread *spread)
 {
-    double figures[] = { spread->least, (double)(spread->sum / MAX(spread->samples, 1)), spread->greatest };
+    return spread->samples ? spread->weighted_sum / spread->weight : 0;
+}
+
+static bool admit_measure(struct builder *b, const struct field *field)
+{
+    return section_measures(b->section, field) && admit_field(b, field, NULL);
+}
+
+static void add_spread_row(struct builder *b, const struct field *field, const struct spread *spread)
+{
     struct grid_cell *cells = add_row(b);
 
     if (!cells)
         return;
-    *cells++ = (struct grid_cell){ .text = word_label(b->arena, spread->field) };
-    for (size_t i = 0; i < COUNT(figures); i++) {
-        struct value value = { .type = VALUE_F64,
-                               .state = spread->samples ? PRESENT : FAILED,
-                               .f64 = figures[i] };
-
-        *cells++ = cell_of(b->arena, value, spread->field->unit);
-    }
+    *cells++ = (struct grid_cell){ .text = word_label(b->arena, field) };
+    *cells++ = figure_cell(b, spread, spread->least, field->unit);
+    *cells++ = figure_cell(b, spread, mean_of(spread), field->unit);
+    *cells++ = figure_cell(b, spread, spread->greatest, field->unit);
     *cells = cell_of(b->arena, (struct value){ .type = VALUE_U64, .state = PRESENT, .u64 = spread->samples },
                      UNIT_NONE);
 }
 
-static void summarise_series(struct builder *b)
+static void list_spreads(struct builder *b, const struct split *split)
 {
     const struct schema *schema = b->section->schema;
-    AUTO_ROWS struct row_cursor cursor = rows_open(b->section);
-    LIST(struct spread) spreads = { 0 };
 
     for (size_t i = 0; i < COUNT(spread_columns); i++)
         add_column(b, &spread_columns[i]);
     for (size_t i = 0; i < schema->field_count; i++)
-        if (section_measures(b->section, &schema->fields[i]) && admit_field(b, &schema->fields[i], NULL))
-            LIST_PUSH(b->arena, &spreads)->field = &schema->fields[i];
-
-    for (const void *row; (row = rows_next(&cursor)); b->rows_read++) {
-        for (size_t i = 0; i < spreads.count; i++) {
-            struct value value = field_get(spreads.items[i].field, row);
-
-            gaps_note(&b->gaps, spreads.items[i].field, value);
-            if (KNOWN(value))
-                spread_add(&spreads.items[i], value_as_f64(value));
-        }
-    }
-    for (size_t i = 0; b->rows_read > 0 && i < spreads.count; i++)
-        add_spread_row(b, &spreads.items[i]);
+        if (admit_measure(b, &schema->fields[i]) && split->rows > 0)
+            add_spread_row(b, &schema->fields[i], &split->strands.items[0]->spreads[i]);
 }
 
-static void add_note(struct builder *b, const char *note)
+static void add_strand_row(struct builder *b, const struct split *split, const struct strand *strand)
 {
-    *LIST_PUSH(b->arena, &b->grid.notes) = note;
+    const struct grid_column *columns = b->grid.columns.items;
+    struct grid_cell *cells = add_row(b);
+
+    for (size_t i = 1; cells && i < b->grid.columns.count; i++) {
+        bool peak = columns[i].field == &peak_column;
+        const struct field *field = columns[i - peak].field;
+        const struct spread *spread = strand_spread(split, strand, field);
+
+        cells[i] = figure_cell(b, spread, peak ? spread->greatest : mean_of(spread), field->unit);
+        if (cells[i].missing && field->sparse)
+            cells[i].text = "";
+    }
+    if (cells)
+        cells[0] = cell_of(b->arena, strand->name, UNIT_ID);
+}
+
+/* The first measure also has its peak, by which the few of a brief grid are chosen. */
+static void list_strands(struct builder *b, const struct split *split)
+{
+    const struct schema *schema = b->section->schema;
+    const struct strand **ranked = NULL;
+
+    add_column(b, split->name);
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
+        if (!admit_measure(b, field))
+            continue;
+        add_column(b, field);
+        if (b->grid.columns.count > 2)
+            continue;
+        add_column(b, &peak_column);
+        if (split->strands.count > b->limits.rows)
+            ranked = split_rank(split, field, b->arena);
+    }
+    for (size_t i = 0; i < split->strands.count; i++)
+        add_strand_row(b, split, ranked ? ranked[i] : split->strands.items[i]);
+    drop_empty_columns(&b->grid, 1);
+    if (b->grid.columns.count > 2 && b->grid.rows.count && !b->limits.brief)
+        add_note(b, "The table has each column's mean, and the peak of the first.");
+}
+
+static void summarise_series(struct builder *b)
+{
+    AUTO_SPLIT struct split split = split_of(b->section, b->arena);
+
+    (split.name ? list_strands : list_spreads)(b, &split);
+    b->rows_read = split.rows;
+    for (size_t i = 0; i < split.gaps.list.count; i++)
+        if (!b->limits.brief || !split.gaps.list.items[i].field->detail)
+            *LIST_PUSH(b->arena, &b->gaps.list) = split.gaps.list.items[i];
 }
 
 struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits)

@@ -1,5 +1,6 @@
 /* A section as people read it: labelled columns of printable cells, and notes on what is missing or left out.
- * Facts are one row. A series becomes a row per column, with its least, mean and greatest value. */
+ * Facts are one row. A series becomes a row per column, with its least, mean and greatest value; or, if it
+ * has a row key, a row of means for each CPU or device. */
 #pragma once
 
 #include "model/document.h"

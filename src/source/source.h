@@ -49,7 +49,8 @@ struct source {
     /* The job exists, and is held just before exec. */
     void (*attach)(void *self);
     /* Emits what is new, and gives the time of the next call or NEVER. It is first called as collection
-     * starts. The `last` call comes when it ends, and a job is then still a zombie. */
+     * starts. The `last` call comes when it ends. A job is then still a zombie, or still running if the
+     * request's duration is over. */
     uint64_t (*drain)(void *self, uint64_t now_ns, bool last);
     /* Emits totals if `collected`, and lets go of everything. By then a job has been reaped. */
     void (*close)(void *self, bool collected);

@@ -49,8 +49,9 @@ def sample():
 def test_every_value_of_the_json_is_in_its_sheet(rigprof, recording):
     report, book = rigprof.json("render", recording), rendered(rigprof, "render", recording)
     keys = list(report)
-    assert book.sheetnames == ["findings", *keys[keys.index("subject") + 1:keys.index("findings")]]
-    for key in book.sheetnames[1:]:
+    sheets = [name for name in book.sheetnames if not name.endswith("_charts")]
+    assert sheets == ["findings", *keys[keys.index("subject") + 1:keys.index("findings")]]
+    for key in sheets[1:]:
         rows, section = list(book[key].values)[1:], report[key] or []
         if isinstance(section, dict):
             rows, section = [[row[1] for row in rows[:len(section)]]], [section]

@@ -169,6 +169,23 @@ def test_the_page_of_a_real_run_opens_without_errors(browser, rigprof, tmp_path,
     assert browser.get_log("browser") == []
 
 
+def test_a_heat_map_reads_out_a_cpu_and_zooms_the_other_charts(browser, rigprof, tmp_path):
+    (tmp_path / "a.rig").write_bytes(subprocess.check_output([BUILD / "tests/long_recording", "16", "60"]))
+    rigprof("render", "a.rig", "-o", "a.html")
+    browser.get((tmp_path / "a.html").as_uri())
+    canvas, lines = shown(browser, ".map canvas")[0], shown(browser, "[data-view=chart]")[0]
+    across = browser.execute_script("return arguments[0].heat.toPixel(39.5)", shown(browser, "[data-view=heat]")[0])
+    pointer = ActionChains(browser).move_to_element_with_offset(
+        canvas, across - canvas.size["width"] / 2, canvas.size["height"] / 2 - 24)
+    pointer.perform()
+    assert "CPU 15: 100%" in texts(browser, "[data-view=heat] figcaption")[0]
+
+    pointer.click_and_hold().move_by_offset(100, 0).release().perform()
+    start, end = browser.execute_script("return arguments[0].chart.graph.xAxisRange()", lines)
+    assert 39 < start < 40 < end < 50
+    assert browser.get_log("browser") == []
+
+
 def test_cards_of_facts_use_every_column(browser, rigprof, tmp_path):
     rigprof("run", "-o", "run.html", "true")
     browser.get((tmp_path / "run.html").as_uri())

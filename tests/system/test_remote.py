@@ -48,6 +48,19 @@ def test_every_command_gives_remotely_what_it_gives_here(rigprof, remote, comman
     assert rigprof.json("render", "there.rig") == there
 
 
+def test_live_output_names_each_host_under_one_header(remote):
+    def lines(form):
+        done = remote("telemetry", "--live", "-f", form, "--only", "memory_usage", "--duration", "0.3",
+                      "--interval", "0.1", targets="node[1-2]")
+        return done.stdout.partition("\n\n")[0].splitlines()
+
+    assert {json.loads(line)["host"] for line in lines("json")} == {"node1", "node2"}
+    header, *rows = [line.rpartition(",")[2] for line in lines("csv")]
+    assert (header, set(rows)) == ("host", {"node1", "node2"})
+    header, *rows = [line.partition(" ")[0] for line in lines("txt")[1:]]
+    assert (header, set(rows)) == ("Host", {"node1", "node2"})
+
+
 def test_arguments_output_and_exit_code_come_through_exactly(remote):
     words = ["", "a b", "'\"$HOME`id`;*\\", "line\nbreak", "-x", "ü\udcff"]
     done = remote("run", "-q", "--", "sh", "-c", 'printf "%s\\0" "$@"; echo oops >&2; exit 7', "sh", *words, text=False)

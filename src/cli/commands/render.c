@@ -31,8 +31,9 @@ static bool read_one(struct rendering *rendering, size_t index, struct err *err)
 {
     struct playback *playback = &rendering->playbacks[index];
     const struct document *hosts = &playback->hosts.document;
-    bool readable = playback_read(playback, rendering->paths.items[index],
-                                  (struct sink){ .put = on_record, .self = rendering }, err);
+    struct window window = { .from_ns = rendering->args->from_ns, .to_ns = rendering->args->to_ns };
+    bool readable = playback_read_window(playback, rendering->paths.items[index], window,
+                                         (struct sink){ .put = on_record, .self = rendering }, err);
 
     recorder_end_hosts(&rendering->recorder, readable && loss_is_none(playback->loss));
     for (size_t i = 0; readable && i < hosts->count; i++) {
@@ -73,6 +74,12 @@ static bool check_against_command(const struct rendering *rendering, const struc
            (!KNOWN(args->table) || choice_check(known, args->table.value, err) || err_wrap(err, "--table"));
 }
 
+static bool check_window(const struct args *args, struct err *err)
+{
+    return !KNOWN(args->to_ns) || args->from_ns.value <= args->to_ns.value ||
+           err_set(err, EINVAL, "--from is later than --to");
+}
+
 static int render_all(struct rendering *rendering, struct arena *arena)
 {
     const struct args *args = rendering->args;
@@ -80,7 +87,7 @@ static int render_all(struct rendering *rendering, struct arena *arena)
     struct err err;
     bool copied;
 
-    if (!playback_list(args->operands, &rendering->paths, arena, &err) ||
+    if (!check_window(args, &err) || !playback_list(args->operands, &rendering->paths, arena, &err) ||
         !outputs_plan(&rendering->outputs, args, rendering->paths, arena, &err))
         return console_fail(EXIT_USAGE, &err);
     rendering->playbacks = arena_alloc(arena, rendering->paths.count, sizeof(struct playback));
@@ -113,7 +120,15 @@ static const struct option options[] = {
       .choices = RESULT_FORMATS ",records",
       .help = "What to print. Text unless this is given; records are the raw data, as JSON lines." },
 };
+
+static const struct option window[] = {
+    { .name = "from", .kind = OPTION_DURATION, .metavar = "TIME", ARG(from_ns),
+      .help = "Leave out the samples before this time. It counts from the recording's start." },
+    { .name = "to", .kind = OPTION_DURATION, .metavar = "TIME", ARG(to_ns),
+      .help = "Leave out the samples after this time." },
+};
 /* clang-format on */
+static const struct option_group window_options = OPTION_GROUP("A part of the recording", window);
 static const struct option_group render_options = OPTION_GROUP("Output", options);
 
 const struct command render_command = {
@@ -122,10 +137,13 @@ const struct command render_command = {
     .summary = "Show a recording again, in any format",
     .usage = "FILE.rig... | DIR/",
     .about = "Gives what the recorded command gave. A recording that was cut short or damaged shows what it "
-             "still holds, with a warning. The file - is stdin.",
+             "still holds, with a warning. The file - is stdin.\n"
+             "--from and --to trim a recording of telemetry. The summary and findings are then those of that "
+             "part.",
     .examples = { "rigprof render --full build.rig", "rigprof render build.rig -o report.html",
-                  "rigprof render build.rig -f csv --table programs" },
+                  "rigprof render build.rig -f csv --table programs",
+                  "rigprof render day.rig --from 2h --to 2.5h -o incident.rig" },
     .operands = OPERANDS_FILES,
-    .options = { &render_options, &output_options, &general_options },
+    .options = { &window_options, &render_options, &output_options, &general_options },
     .main = render_main,
 };

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "render/html/heat.h"
 #include "render/html/thin.h"
 #include "render/json_value.h"
+#include "render/pivot.h"
 #include "render/wording.h"
 
 struct plot {
@@ -12,13 +14,6 @@ struct plot {
     const struct field *x, *lines[CHART_MOST_KEYS];
     size_t line_count, points, written;
 };
-
-static double number_at(const struct field *field, const void *row)
-{
-    struct value value = field_get(field, row);
-
-    return KNOWN(value) && value_is_number(value) ? value_as_f64(value) : NAN;
-}
 
 /* Counts the points, and takes those of the chart's keys that have a value in any. */
 static void survey(struct plot *plot, const struct chart *chart)
@@ -72,7 +67,7 @@ static void put_points(struct plot *plot)
     }
 }
 
-static void put_field(FILE *out, struct arena *arena, const struct field *field)
+void chart_put_field(FILE *out, struct arena *arena, const struct field *field)
 {
     json_put_key(out, "{", "key");
     json_put_text(out, field->key);
@@ -89,17 +84,17 @@ static void put_chart(struct plot *plot, const struct chart *chart)
     fputs("<figure data-view=\"chart\"><script type=\"application/json\">{\"title\":", out);
     json_put_text(out, text_printable(&arena, chart->title));
     fprintf(out, ",\"stacked\":%s,\"samples\":%zu,\"x\":", chart->stacked ? "true" : "false", plot->points);
-    put_field(out, &arena, plot->x);
+    chart_put_field(out, &arena, plot->x);
     for (size_t i = 0; i < plot->line_count; i++) {
         fputs(i ? "," : ",\"lines\":[", out);
-        put_field(out, &arena, plot->lines[i]);
+        chart_put_field(out, &arena, plot->lines[i]);
     }
     fputs("],\"points\":[", out);
     put_points(plot);
     fputs("]}</script></figure>\n", out);
 }
 
-void charts_put(FILE *out, const struct section *section)
+static void put_lines(FILE *out, const struct section *section)
 {
     const struct field *x =
         section->x_key && !section->missing ? schema_find(section->schema, section->x_key) : NULL;
@@ -111,4 +106,25 @@ void charts_put(FILE *out, const struct section *section)
         if (plot.line_count > 0)
             put_chart(&plot, &section->charts[i]);
     }
+}
+
+/* Many things that are numbered, as CPUs are, make a picture. Many that are named do not. */
+static void put_split(FILE *out, const struct section *section)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_SPLIT struct split split = split_of(section, &arena);
+
+    if (!split.x || !split.name)
+        return;
+    if (split.name->type == VALUE_TEXT || split.strands.count <= CHART_MOST_KEYS) {
+        put_lines(out, pivot_of(&split, &arena));
+        return;
+    }
+    for (size_t i = 0; i < section->chart_count; i++)
+        heat_put(out, &split, &section->charts[i]);
+}
+
+void charts_put(FILE *out, const struct section *section)
+{
+    (section->row_key ? put_split : put_lines)(out, section);
 }

@@ -7,3 +7,5 @@
 
 /* Leaves out a chart that has no value to draw. */
 void charts_put(FILE *out, const struct section *section);
+/* A column's key, label and unit, as the page's scripts take them. */
+void chart_put_field(FILE *out, struct arena *arena, const struct field *field);

@@ -72,8 +72,8 @@ static void put_body(FILE *out, const struct section *section, const struct grid
         break;
     case SECTION_SERIES:
         charts_put(out, section);
-        fprintf(out, "<details%s><summary>Min, mean and max</summary>\n",
-                section->chart_count ? "" : " open");
+        fprintf(out, "<details%s><summary>%s</summary>\n", section->chart_count ? "" : " open",
+                section->row_key ? "Means" : "Min, mean and max");
         put_table(out, grid);
         fputs("</details>\n", out);
         break;

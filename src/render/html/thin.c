@@ -44,7 +44,9 @@ static const struct numbered_point *next_to_keep(const struct thinner *thinner)
 void thinner_add(struct thinner *thinner, const struct point *point)
 {
     struct numbered_point numbered = { .number = ++thinner->seen, .point = *point };
-    size_t stretch = thinner->total / THIN_STRETCHES + 1;
+    /* Each lane keeps points of its own, so with more lines there are fewer stretches. */
+    size_t lanes = MAX(thinner->lines + 1, THIN_LANES_AT_FULL_DETAIL);
+    size_t stretch = thinner->total * lanes / ((size_t)THIN_STRETCHES * THIN_LANES_AT_FULL_DETAIL) + 1;
     bool last = thinner->seen == thinner->total;
     double sum = 0;
 

@@ -10,7 +10,7 @@ struct point {
     double y[CHART_MOST_KEYS]; /* NaN where missing */
 };
 
-enum { THIN_ABOVE_POINTS = 4000, THIN_STRETCHES = 800 };
+enum { THIN_ABOVE_POINTS = 4000, THIN_STRETCHES = 800, THIN_LANES_AT_FULL_DETAIL = 3 };
 
 struct numbered_point {
     size_t number; /* counts from 1; 0 for none yet */

@@ -1,5 +1,6 @@
 #include "render/xlsx/section.h"
 
+#include "render/pivot.h"
 #include "render/sheet.h"
 #include "render/wording.h"
 #include "render/xlsx/charts.h"
@@ -175,6 +176,33 @@ static void put_notes(struct writer *w, const char *key)
         tab_put_note(&w->tab, SIMULATED_NOTICE);
 }
 
+/* No range of a split series' cells is one line, so its charts get a sheet of their own rows. */
+static void put_pivot(struct book *book, const struct stretch *source)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_SPLIT struct split split = split_of(source->section, &arena);
+    const struct section *wide = split.x && split.name ? pivot_of(&split, &arena) : NULL;
+
+    if (!wide || !wide->chart_count)
+        return;
+
+    struct share share = { .stretch = { .section = wide, .host = source->host } };
+    struct writer w = { .arena = book->arena,
+                        .tab = tab_new(book, arena_printf(&arena, "%s_charts", wide->key)),
+                        .model = wide };
+
+    for (size_t i = 0; i < wide->schema->field_count; i++) {
+        const struct field *field = &wide->schema->fields[i];
+
+        tab_put_text(&w.tab, TEXT_HEADING,
+                     field->help ? arena_printf(&arena, "%s: %s", field->label, field->help) : field->label);
+    }
+    tab_end_row(&w.tab);
+    put_rows(&w, &share, MOST_DATA_ROWS);
+    charts_draw(&w.tab, &share.stretch, (uint16_t)(w.tab.widths.count + 1));
+    tab_end_table(&w.tab, false);
+}
+
 const char *section_put_tab(struct book *book, struct hosts hosts, const char *key)
 {
     const struct document *document = hosts.document;
@@ -205,5 +233,11 @@ const char *section_put_tab(struct book *book, struct hosts hosts, const char *k
         tab_put_note(&w.tab, cut);
     }
     put_notes(&w, key);
+    for (size_t i = 0; i < MIN(w.count, MOST_CHARTED_HOSTS); i++) {
+        const struct section *section = w.shares[i].stretch.section;
+
+        if (section && section->row_key && section->chart_count)
+            put_pivot(book, &w.shares[i].stretch);
+    }
     return cut;
 }

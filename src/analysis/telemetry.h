@@ -1,0 +1,7 @@
+/* How busy a machine was over time, and what held it back. docs/telemetry.md lists the sections and findings.
+ */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const struct analysis telemetry_analysis;

@@ -1,0 +1,25 @@
+/* Passes on the part of a recording between two times. The last sample before the first is passed on too, as
+ * what rates are counted from, and so are the records that frame a stream. */
+#pragma once
+
+#include "model/record.h"
+
+/* From the start of a host's records; an end that is missing is open. */
+struct window {
+    struct opt_u64 from_ns, to_ns;
+};
+
+struct trim { /* set the first two, and leave the rest zero */
+    struct window window;
+    struct sink to;
+
+    struct arena arena;
+    LIST(struct trimmed_host *) hosts;
+    const char *untimed; /* a recorded command that cannot be trimmed */
+    uint64_t length_ns;
+    bool any_inside;
+};
+
+struct sink trim_sink(struct trim *trim);
+/* Frees it. False if there was nothing to trim or nothing left, and then no record was passed on. */
+MUST_USE bool trim_finish(struct trim *trim, struct err *err);

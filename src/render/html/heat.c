@@ -1,0 +1,119 @@
+#include "render/html/heat.h"
+
+#include <math.h>
+
+#include "render/html/chart.h"
+#include "render/json_value.h"
+#include "render/wording.h"
+
+enum { MOST_COLUMNS = 600, MOST_BANDS = 256, LEVELS = 100, NO_VALUE = -1 };
+
+struct heat {
+    FILE *out;
+    const struct split *split;
+    const struct field *y;
+    double top; /* the value of the highest level */
+    size_t strands_a_band, bands, moments_a_column, columns_written;
+    int levels[MOST_BANDS];
+};
+
+static size_t divide_up(size_t count, size_t by)
+{
+    return (count + by - 1) / by;
+}
+
+static double top_of(const struct split *split, const struct field *y)
+{
+    double top = y->unit == UNIT_PERCENT ? 100 : 0;
+
+    for (size_t i = 0; i < split->strands.count; i++)
+        top = MAX(top, strand_spread(split, split->strands.items[i], y)->greatest);
+    return top > 0 ? top : 1;
+}
+
+static void put_bands(const struct heat *heat, struct arena *arena)
+{
+    const struct split *split = heat->split;
+
+    for (size_t band = 0; band < heat->bands; band++) {
+        size_t first = band * heat->strands_a_band,
+               last = MIN(first + heat->strands_a_band, split->strands.count) - 1;
+        const char *name = word_value(arena, split->strands.items[first]->name, UNIT_ID);
+
+        if (last > first)
+            name = arena_printf(arena, "%s-%s", name,
+                                word_value(arena, split->strands.items[last]->name, UNIT_ID));
+        fputs(band ? "," : ",\"bands\":[", heat->out);
+        json_put_text(heat->out, name);
+    }
+}
+
+static void clear_levels(struct heat *heat)
+{
+    for (size_t band = 0; band < heat->bands; band++)
+        heat->levels[band] = NO_VALUE;
+}
+
+static void put_column(struct heat *heat, double x)
+{
+    fprintf(heat->out, "%s[%s", heat->columns_written++ ? "," : "", exact_f64(x).text);
+    for (size_t band = 0; band < heat->bands; band++)
+        fprintf(heat->out, ",%d", heat->levels[band]);
+    fputc(']', heat->out);
+    clear_levels(heat);
+}
+
+static void put_columns(struct heat *heat)
+{
+    const struct split *split = heat->split;
+    AUTO_ROWS struct row_cursor cursor = rows_open(split->section);
+    size_t moments = 0;
+    double last_x = NAN;
+
+    clear_levels(heat);
+    for (const void *row; (row = rows_next(&cursor));) {
+        const struct strand *strand = split_find(split, row);
+        double x = number_at(split->x, row), y = number_at(heat->y, row);
+
+        if (!strand || isnan(x))
+            continue;
+        if (x != last_x && moments++ % heat->moments_a_column == 0 && moments > 1)
+            put_column(heat, last_x);
+        last_x = x;
+
+        int *level = &heat->levels[strand->index / heat->strands_a_band];
+
+        if (!isnan(y))
+            *level = MAX(*level, (int)(CLAMP(y / heat->top, 0, 1) * LEVELS + 0.5));
+    }
+    if (moments)
+        put_column(heat, last_x);
+}
+
+void heat_put(FILE *out, const struct split *split, const struct chart *chart)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct heat heat = { .out = out,
+                         .split = split,
+                         .y = split_charted(split, chart),
+                         .strands_a_band = divide_up(split->strands.count, MOST_BANDS),
+                         .moments_a_column = divide_up(split->moments, MOST_COLUMNS) };
+
+    if (!heat.y)
+        return;
+    heat.top = top_of(split, heat.y);
+    heat.bands = divide_up(split->strands.count, heat.strands_a_band);
+
+    fputs("<figure data-view=\"heat\"><script type=\"application/json\">{\"title\":", out);
+    json_put_text(out, text_printable(&arena, chart->title));
+    fprintf(out, ",\"samples\":%zu,\"step\":%s,\"x\":", split->moments, exact_f64(heat.top / LEVELS).text);
+    chart_put_field(out, &arena, split->x);
+    fputs(",\"y\":", out);
+    chart_put_field(out, &arena, heat.y);
+    fputs(",\"band\":", out);
+    chart_put_field(out, &arena, split->name);
+    put_bands(&heat, &arena);
+    fputs("],\"columns\":[", out);
+    put_columns(&heat);
+    fputs("]}</script></figure>\n", out);
+}

@@ -1,0 +1,44 @@
+/* One pass over a series: what is in each column, for each CPU or device that its row key names. A series
+ * without a row key is a single strand. */
+#pragma once
+
+#include "base/map.h"
+#include "render/gaps.h"
+
+struct spread {
+    uint64_t samples;
+    double least, greatest;
+    double weight, weighted_sum;
+};
+
+/* The rows of one CPU or device. */
+struct strand {
+    struct value name;
+    size_t index;
+    struct spread *spreads; /* for each field */
+};
+
+struct split {
+    const struct section *section;
+    const struct field *x, *name;  /* each may be NULL */
+    LIST(struct strand *) strands; /* numbers in order, and names as they first appear */
+    struct map by_name;
+    size_t rows, moments; /* the second counts the runs of rows that share an x */
+    struct gaps gaps;
+};
+
+struct split split_of(const struct section *section, struct arena *arena);
+/* NULL for a row of one of too many. */
+const struct strand *split_find(const struct split *split, const void *row);
+void split_release(struct split *split);
+
+#define AUTO_SPLIT CLEANUP(split_release)
+
+const struct spread *strand_spread(const struct split *split, const struct strand *strand,
+                                   const struct field *field);
+/* A copy of the strands, from the highest peak in that column down. */
+const struct strand **split_rank(const struct split *split, const struct field *field, struct arena *arena);
+/* The column that a chart of a split series draws, or NULL when that has no value. */
+const struct field *split_charted(const struct split *split, const struct chart *chart);
+/* NaN unless it is a number. */
+double number_at(const struct field *field, const void *row);

@@ -1,0 +1,125 @@
+#include "source/host/activity.h"
+
+#include "source/host/sampling/offload.h"
+
+/* Slow samplers start this long before a sample, so that their reading is part of it. */
+#define MOST_LEAD_NS (250 * NS_PER_MS)
+/* A last interval shorter than this, and than a quarter of the others, would be noise and make false peaks.
+ */
+#define SLIVER_NS (100 * NS_PER_MS)
+
+struct activity {
+    const struct source_env *env;
+    uint64_t interval_ns, samples, sampled_ns, due_ns;
+    bool slow_started; /* for the sample that is due */
+
+    struct kept_set stat_set;
+    struct shared_stat stat;
+    struct probe probes[SAMPLER_COUNT];
+    struct offload *slow[SAMPLER_COUNT];
+    size_t probe_count, slow_count;
+};
+
+static bool names_any(struct texts sections)
+{
+    for (size_t i = 0; i < SAMPLER_COUNT; i++)
+        if (texts_contain(sections, all_samplers[i]->section))
+            return true;
+    return false;
+}
+
+static void *prepare(const struct source_env *env, UNUSED struct err *err)
+{
+    const struct request *request = env->request;
+    struct activity *self = ARENA_NEW(env->arena, struct activity);
+    bool all = !names_any(request->sections);
+
+    self->env = env;
+    self->interval_ns = request->interval_ns.value ? request->interval_ns.value : NS_PER_S;
+    self->stat_set.files = (struct files){ .root = env->root, .arena = env->arena };
+    self->stat.file = kept_new(&self->stat_set, "proc/stat");
+    for (size_t i = 0; i < SAMPLER_COUNT; i++) {
+        if (!all && !texts_contain(request->sections, all_samplers[i]->section))
+            continue;
+        if (all_samplers[i]->blocks)
+            self->slow[self->slow_count++] = offload_new(all_samplers[i], env->root, env->loop);
+        else
+            probe_init(&self->probes[self->probe_count++], all_samplers[i], env->root);
+    }
+    return self;
+}
+
+static void start_slow(struct activity *self)
+{
+    for (size_t i = 0; i < self->slow_count; i++)
+        offload_start(self->slow[i]);
+}
+
+static void sample(struct activity *self, uint64_t now_ns)
+{
+    struct sampling sampling = { .sink = self->env->sink, .now_ns = now_ns, .stat = &self->stat };
+
+    self->stat.lines = (struct opt_text){ 0 };
+    for (size_t i = 0; i < self->probe_count; i++)
+        probe_read(&self->probes[i], &sampling);
+    for (size_t i = 0; i < self->slow_count; i++)
+        offload_collect(self->slow[i], &sampling);
+    SINK_PUT(sampling.sink, host_tick, now_ns, &(struct host_tick){ .number = self->samples++ });
+    self->sampled_ns = now_ns;
+}
+
+/* Samples keep to the first one's beat. After a delay, those missed are skipped, as is one that is too near.
+ */
+static void schedule(struct activity *self, uint64_t now_ns)
+{
+    uint64_t late_ns = now_ns - self->due_ns + self->interval_ns / 2;
+
+    self->due_ns += (late_ns / self->interval_ns + 1) * self->interval_ns;
+    self->slow_started = self->slow_count == 0;
+}
+
+/* A job is still held, so none of its work is missed. */
+static void begin(void *instance)
+{
+    struct activity *self = instance;
+
+    self->due_ns = clock_now_ns();
+    sample(self, self->due_ns);
+    schedule(self, self->due_ns);
+    start_slow(self); /* in case it all ends within the first interval */
+}
+
+static uint64_t drain(void *instance, uint64_t now_ns, bool last)
+{
+    struct activity *self = instance;
+    uint64_t lead_ns = MIN(self->interval_ns / 2, MOST_LEAD_NS);
+
+    if (self->samples == 0) {
+        begin(self);
+    } else if (last) {
+        if (self->samples == 1 || now_ns - self->sampled_ns >= MIN(self->interval_ns / 4, SLIVER_NS))
+            sample(self, now_ns);
+    } else if (now_ns >= self->due_ns) {
+        sample(self, now_ns);
+        schedule(self, now_ns);
+    } else if (!self->slow_started && now_ns >= self->due_ns - lead_ns) {
+        start_slow(self);
+        self->slow_started = true;
+    }
+    return self->due_ns - (self->slow_started ? 0 : lead_ns);
+}
+
+static void close_activity(void *instance, UNUSED bool collected)
+{
+    struct activity *self = instance;
+
+    for (size_t i = 0; i < self->probe_count; i++)
+        probe_close(&self->probes[i]);
+    for (size_t i = 0; i < self->slow_count; i++)
+        offload_free(self->slow[i]);
+    kept_set_close(&self->stat_set);
+}
+
+const struct source activity_source = {
+    .name = "activity", .prepare = prepare, .attach = begin, .drain = drain, .close = close_activity
+};

@@ -1,0 +1,190 @@
+#include "source/host/sampling/kept.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/map.h"
+#include "base/number.h"
+
+#define LARGEST_BYTES (16 * MIB)
+#define LEAST_ROOM    (4 * KIB)
+
+struct kept *kept_new(struct kept_set *set, const char *fmt, ...)
+{
+    struct arena *arena = set->files.arena;
+    struct kept *kept = ARENA_NEW(arena, struct kept);
+    va_list ap;
+
+    va_start(ap, fmt);
+    *kept = (struct kept){ .set = set, .path = arena_vprintf(arena, fmt, ap), .fd = -1 };
+    va_end(ap);
+    return *LIST_PUSH(arena, &set->all) = kept;
+}
+
+void kept_set_close(struct kept_set *set)
+{
+    for (size_t i = 0; i < set->all.count; i++)
+        fd_close(&set->all.items[i]->fd);
+    buf_release(&set->text);
+    *set = (struct kept_set){ .files = set->files };
+}
+
+const struct why *kept_garbled(struct kept *kept)
+{
+    if (!kept->garbled)
+        kept->garbled = why_garbled(kept->set->files, kept->path);
+    return kept->garbled;
+}
+
+/* A device that went may come back as another file, so the old one is let go. */
+static const struct why *give_up(struct kept *kept, int code)
+{
+    fd_close(&kept->fd);
+    if (code != kept->code)
+        kept->unreadable = why_unreadable(kept->set->files, code, kept->path);
+    kept->code = code;
+    return kept->unreadable;
+}
+
+static bool have_open(struct kept *kept)
+{
+    struct root root = kept->set->files.root;
+
+    if (!root.live)
+        fd_close(&kept->fd);
+    if (kept->fd < 0)
+        kept->fd = root_openf(root, O_RDONLY, "%s", kept->path);
+    return kept->fd >= 0;
+}
+
+/* The kernel's tables come a page or so at a time, whatever is asked for. */
+static bool read_whole(int fd, struct buf *text)
+{
+    buf_clear(text);
+    while (text->length <= LARGEST_BYTES) {
+        size_t room = MAX(text->length, LEAST_ROOM);
+        char *into = buf_reserve(text, room);
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, into, room, (off_t)text->length));
+
+        buf_commit(text, (size_t)MAX(got, 0));
+        if (got <= 0)
+            return got == 0;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+struct opt_text kept_lines(struct kept *kept)
+{
+    struct buf *text = &kept->set->text;
+
+    if (!have_open(kept) || !read_whole(kept->fd, text))
+        return missing_text(give_up(kept, errno));
+
+    char *last = strrchr(text->data, '\n');
+
+    if (!last)
+        return missing_text(kept_garbled(kept));
+    last[1] = '\0';
+    return some_text(text->data);
+}
+
+enum { WORD_BYTES = 32 };
+
+/* Gives NULL, or why not. */
+static const struct why *read_word(struct kept *kept, char word[WORD_BYTES])
+{
+    ssize_t got = have_open(kept) ? TEMP_FAILURE_RETRY(pread(kept->fd, word, WORD_BYTES - 1, 0)) : -1;
+
+    if (got < 0)
+        return give_up(kept, errno);
+    word[got - (got > 0 && word[got - 1] == '\n')] = '\0';
+    return NULL;
+}
+
+struct opt_u64 kept_u64(struct kept *kept)
+{
+    char word[WORD_BYTES];
+    const struct why *why = read_word(kept, word);
+    uint64_t number;
+
+    return !why && parse_u64(word, &number) ? some_u64(number) : missing_u64(why ? why : kept_garbled(kept));
+}
+
+struct opt_f64 kept_f64(struct kept *kept, double factor)
+{
+    char word[WORD_BYTES];
+    const struct why *why = read_word(kept, word);
+    double number;
+
+    if (!why && parse_f64(word, &number))
+        return some_f64(number * factor);
+    why = why ? why : kept_garbled(kept);
+    return MISSING(opt_f64, why);
+}
+
+struct opt_u64 kept_keyed(struct kept *kept, struct opt_text lines, const char *key)
+{
+    size_t length = strlen(key);
+
+    if (!KNOWN(lines))
+        return ABSENT_LIKE(opt_u64, lines);
+    for (const char *at = lines.value; (at = strstr(at, key)); at += length) {
+        const char *rest = at + length;
+        uint64_t number;
+
+        if ((at == lines.value || at[-1] == '\n') && (*rest == ':' || *rest == ' '))
+            return scan_columns(rest + 1, &number, 1) ? some_u64(number) : missing_u64(kept_garbled(kept));
+    }
+    return missing_u64(&why_not_provided);
+}
+
+static uint64_t folder_fingerprint(int fd)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    uint64_t sum = 0;
+
+    lseek(fd, 0, SEEK_SET);
+    for (long got; (got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+
+            sum += hash_text(entry->d_name, entry->d_ino);
+            at += entry->d_reclen;
+        }
+    }
+    return sum;
+}
+
+uint64_t kept_fingerprint(struct kept *kept)
+{
+    if (!have_open(kept))
+        return 0;
+    if (read_whole(kept->fd, &kept->set->text))
+        return hash_text(buf_text(&kept->set->text), 0);
+    return errno == EISDIR ? folder_fingerprint(kept->fd) : 0;
+}
+
+const char *line_after(const char *at)
+{
+    at = strchrnul(at, '\n');
+    return at + (*at != '\0');
+}
+
+size_t scan_columns(const char *at, uint64_t *columns, size_t most)
+{
+    size_t count = 0;
+
+    for (; count < most; count++) {
+        while (*at == ' ' || *at == '\t')
+            at++;
+        if (*at == '\n' || !*at)
+            break;
+        if (!scan_u64(&at, &columns[count]) || (*at && !strchr(" \t\n", *at)))
+            return 0;
+    }
+    return count;
+}

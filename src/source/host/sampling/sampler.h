@@ -1,0 +1,55 @@
+/* A sampler reads the raw counters behind one section. Once open, it allocates nothing while the machine
+ * stays as it is. */
+#pragma once
+
+#include "model/host_samples.h"
+#include "source/host/sampling/kept.h"
+
+/* /proc/stat is dear on a large machine, so the samplers that need it share one reading of it. */
+struct shared_stat {
+    struct kept *file;
+    struct opt_text lines; /* zeroed before each sample */
+};
+
+struct sampling {
+    struct sink sink;
+    uint64_t now_ns;
+    struct shared_stat *stat; /* NULL off the loop */
+};
+
+struct sampler {
+    const char *section;
+    bool blocks;         /* may wait for a device, and so runs off the loop */
+    const char *follows; /* a file or folder; when it changes, the sampler is opened anew. Optional. */
+    /* What it allocates, in the set's arena, and its files are let go for it. */
+    void *(*open)(struct kept_set *set);
+    /* Emits records and gives NULL, or gives why there are none. */
+    const struct why *(*read)(void *self, const struct sampling *sampling);
+};
+
+extern const struct sampler cpu_sampler, per_cpu_sampler, kernel_sampler, softirq_sampler;
+extern const struct sampler memory_sampler, pressure_sampler, disk_sampler, network_sampler;
+extern const struct sampler frequency_sampler, cstate_sampler, throttle_sampler;
+extern const struct sampler energy_sampler, temperature_sampler;
+
+enum { SAMPLER_COUNT = 13 };
+extern const struct sampler *const all_samplers[SAMPLER_COUNT];
+
+/* A sampler at work. It must stay in place. */
+struct probe {
+    const struct sampler *sampler;
+    struct arena arena;
+    struct kept_set set;
+    struct kept *followed;
+    uint64_t fingerprint;
+    void *self;
+    bool opened;
+};
+
+/* Reads nothing yet. */
+void probe_init(struct probe *probe, const struct sampler *sampler, struct root root);
+/* Emits the sampler's records, or a gap. */
+void probe_read(struct probe *probe, const struct sampling *sampling);
+void probe_close(struct probe *probe);
+
+void sampling_put_gap(const struct sampling *sampling, const char *section, const struct why *why);
