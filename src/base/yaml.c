@@ -126,7 +126,8 @@ static bool read_value(struct reading *reading, unsigned depth, const struct yam
                       "a value that starts with * needs quotes, or an anchor before it");
     if (depth > MOST_DEPTH)
         return refuse(reading, current_line(reading), "it is nested too deeply");
-    if (type == YAML_SCALAR_EVENT && !reading->event.data.scalar.length && (anchor || reading->event.data.scalar.tag))
+    if (type == YAML_SCALAR_EVENT && !reading->event.data.scalar.length &&
+        (anchor || reading->event.data.scalar.tag))
         return refuse(reading, current_line(reading), "a value that starts with ! or & needs quotes");
     if (type == YAML_SCALAR_EVENT) {
         read_scalar(reading, value);

@@ -11,8 +11,8 @@
 #include "base/buf.h"
 #include "base/fd.h"
 
-/* rigprof's own are those marked close-on-exec, and it has opened few yet. If the launcher kept the far end of
- * one of the job's pipes, the job would never see it close. */
+/* rigprof's own are those marked close-on-exec, and it has opened few yet. If the launcher kept the far end
+ * of one of the job's pipes, the job would never see it close. */
 static void close_own_descriptors(int kept)
 {
     for (int fd = STDERR_FILENO + 1; fd < kept + 32; fd++)

@@ -129,7 +129,7 @@ static struct opt_u64 link_speed(struct files files, const char *address, const 
     char *unit = NULL;
     double giga = KNOWN(text) ? strtod(text.value, &unit) : 0;
 
-    if (giga > 0 && giga < 1e4 && text_starts(unit, " GT/s"))
+    if (unit && giga > 0 && giga < 1e4 && text_starts(unit, " GT/s"))
         return some_u64((uint64_t)(giga * 10) * 100000000);
     return missing_u64(KNOWN(text) ? &why_not_provided : text.why);
 }

@@ -44,11 +44,9 @@ static const struct {
     [0x04] = { .name = "fan" },
     [0x05] = { .name = "physical security", .events = "chassis opened" },
     [0x07] = { .name = "processor",
-               .events =
-                   "internal error,thermal trip,self-test failed,hang in POST,did not start,configuration "
-                   "error,"
-                   "uncorrectable error,present,disabled,terminator present,throttled,uncorrectable machine "
-                   "check,correctable machine check" },
+               .events = "internal error,thermal trip,self-test failed,hang in POST,did not start,"
+                         "configuration error,uncorrectable error,present,disabled,terminator present,"
+                         "throttled,uncorrectable machine check,correctable machine check" },
     [0x08] = { .name = "power supply",
                .events =
                    "present,failed,about to fail,input lost,input lost or out of range,input out of range,"
@@ -56,8 +54,8 @@ static const struct {
     [0x09] = { .name = "power unit", .events = "powered off,power cycled" },
     [0x0C] = { .name = "memory",
                .events = "correctable ECC error,uncorrectable ECC error,parity error,scrub failed,disabled,"
-                         "too many correctable errors to log,present,configuration "
-                         "error,spare,throttled,overheated" },
+                         "too many correctable errors to log,present,"
+                         "configuration error,spare,throttled,overheated" },
     [0x0D] = { .name = "drive slot", .events = "present,fault,about to fail" },
     [0x0F] = { .name = "firmware", .events = "error,hang,progress" },
     [0x10] = { .name = "event log",
