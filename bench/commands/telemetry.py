@@ -12,6 +12,7 @@ from measuring import BUILD, RIGPROF, Target, medians, reap, spawn
 SAMPLES = 15
 PEERS = [["mpstat", "-u", "-I", "SCPU", "-P", "ALL"], ["iostat", "-dx"], ["sar", "-r"], ["sar", "-n", "DEV"]]
 DAY_S = 24 * 3600
+TIMED = ["/usr/bin/time", "-f", "%M", "-o", "kib"]
 
 
 def cpu_s(pid):
@@ -29,10 +30,12 @@ def side_by_side():
 def render(folder, seconds):
     """Gives the page, the peak RSS in MiB and the time taken. The recording goes through a pipe."""
     began = time.perf_counter()
-    with subprocess.Popen([BUILD / "tests/long_recording", "256", str(seconds)], stdout=subprocess.PIPE) as source:
-        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", "kib", RIGPROF, "render", "-q", "-", "-o", "page.html"],
+    generate = [BUILD / "tests/long_recording", "256", str(seconds)]
+    with subprocess.Popen(generate, stdout=subprocess.PIPE) as source:
+        subprocess.run([*TIMED, RIGPROF, "render", "-q", "-", "-o", "page.html"],
                        stdin=source.stdout, cwd=folder, check=True)
-    return (folder / "page.html").read_text(), int((folder / "kib").read_text()) / 1024, time.perf_counter() - began
+    took_s = time.perf_counter() - began
+    return (folder / "page.html").read_text(), int((folder / "kib").read_text()) / 1024, took_s
 
 
 def peaks_kept(page):
@@ -47,11 +50,12 @@ def peaks_kept(page):
 def targets():
     cost = medians(side_by_side, 3)
     yield Target("CPU, against mpstat, iostat and two sar", cost["ours"] / cost["peers"], "x", most=0.67,
-                 beside=f"{cost['ours'] * 1000:.1f} against {cost['peers'] * 1000:.1f} ms over {SAMPLES} samples")
+                 beside=f"{cost['ours'] * 1000:.1f} against {cost['peers'] * 1000:.1f} ms")
     with tempfile.TemporaryDirectory() as folder:
         _, hour_mib, _ = render(Path(folder), 3600)
         page, day_mib, took_s = render(Path(folder), DAY_S)
-    yield Target("24 hours of 256 CPUs: the page", len(page.encode()) / 1e6, "MB", most=10, beside=f"in {took_s:.0f} s")
+    yield Target("24 hours of 256 CPUs: the page", len(page.encode()) / 1e6, "MB", most=10,
+                 beside=f"in {took_s:.0f} s")
     yield Target("24 hours of 256 CPUs: peaks kept", peaks_kept(page), "of 2", least=2)
     yield Target("24 hours of 256 CPUs: RSS above an hour's", day_mib - hour_mib, "MiB", most=1,
                  beside=f"{day_mib:.1f} against {hour_mib:.1f} MiB")

@@ -1,6 +1,5 @@
 #include "render/grid.h"
 
-#include "render/split.h"
 #include "render/wording.h"
 
 struct builder {
@@ -120,7 +119,9 @@ static const struct field spread_columns[] = {
     { .label = "Samples", .type = VALUE_U64 },
 };
 
-static const struct field peak_column = { .label = "Peak", .type = VALUE_F64 };
+static const struct field peak_column = { .label = "Peak",
+                                          .type = VALUE_F64,
+                                          .help = "Of the column before." };
 
 static struct grid_cell figure_cell(struct builder *b, const struct spread *spread, double figure,
                                     enum unit unit)
@@ -204,22 +205,21 @@ static void list_strands(struct builder *b, const struct split *split)
     for (size_t i = 0; i < split->strands.count; i++)
         add_strand_row(b, split, ranked ? ranked[i] : split->strands.items[i]);
     drop_empty_columns(&b->grid, 1);
-    if (b->grid.columns.count > 2 && b->grid.rows.count && !b->limits.brief)
-        add_note(b, "The table has each column's mean, and the peak of the first.");
+    if (b->grid.rows.count && !b->limits.brief)
+        add_note(b, "The table holds means, and one peak.");
 }
 
-static void summarise_series(struct builder *b)
+static void summarise_series(struct builder *b, const struct split *split)
 {
-    AUTO_SPLIT struct split split = split_of(b->section, b->arena);
-
-    (split.name ? list_strands : list_spreads)(b, &split);
-    b->rows_read = split.rows;
-    for (size_t i = 0; i < split.gaps.list.count; i++)
-        if (!b->limits.brief || !split.gaps.list.items[i].field->detail)
-            *LIST_PUSH(b->arena, &b->gaps.list) = split.gaps.list.items[i];
+    (split->name ? list_strands : list_spreads)(b, split);
+    b->rows_read = split->rows;
+    for (size_t i = 0; i < split->gaps.list.count; i++)
+        if (!b->limits.brief || !split->gaps.list.items[i].field->detail)
+            *LIST_PUSH(b->arena, &b->gaps.list) = split->gaps.list.items[i];
 }
 
-struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits)
+static struct grid build(struct arena *arena, const struct section *section, const struct split *split,
+                         struct grid_limits limits)
 {
     struct builder b = { .arena = arena, .section = section, .limits = limits, .gaps = { .arena = arena } };
 
@@ -227,8 +227,8 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
         add_note(&b, word_missing(arena, NULL, *section->missing));
         return b.grid;
     }
-    if (section->kind == SECTION_SERIES)
-        summarise_series(&b);
+    if (split)
+        summarise_series(&b, split);
     else
         list_rows(&b);
     if (section->kind == SECTION_TABLE)
@@ -255,4 +255,19 @@ struct grid grid_of(struct arena *arena, const struct section *section, struct g
     for (size_t i = 0; i < reasons.count; i++)
         add_note(&b, reasons.items[i]);
     return b.grid;
+}
+
+struct grid grid_of_split(struct arena *arena, const struct split *split, struct grid_limits limits)
+{
+    return build(arena, split->section, split, limits);
+}
+
+struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits)
+{
+    if (section->kind != SECTION_SERIES || section->missing)
+        return build(arena, section, NULL, limits);
+
+    AUTO_SPLIT struct split split = split_of(section, arena);
+
+    return grid_of_split(arena, &split, limits);
 }

@@ -3,7 +3,7 @@
  * has a row key, a row of means for each CPU or device. */
 #pragma once
 
-#include "model/document.h"
+#include "render/split.h"
 
 struct grid_column {
     const char *label;
@@ -30,3 +30,5 @@ struct grid_limits {
 };
 
 struct grid grid_of(struct arena *arena, const struct section *section, struct grid_limits limits);
+/* The same, for a series that has already been gone through. */
+struct grid grid_of_split(struct arena *arena, const struct split *split, struct grid_limits limits);

@@ -39,7 +39,8 @@ def over_a_change(rigprof, *options, garble=()):
 @pytest.fixture
 def long_recording(rigprof):
     """Of 16 CPUs for a minute, with a peak at 40 s."""
-    (rigprof.folder / "long.rig").write_bytes(subprocess.check_output([BUILD / "tests/long_recording", "16", "60"]))
+    made = subprocess.check_output([BUILD / "tests/long_recording", "16", "60"])
+    (rigprof.folder / "long.rig").write_bytes(made)
     return "long.rig"
 
 
@@ -51,12 +52,13 @@ def test_samples_end_with_the_duration(any_user):
         modes = [value for key, value in row.items() if key not in ("time_s", "busy_percent")]
         assert sum(modes) == pytest.approx(100)
     assert len(report["per_cpu_usage"]) == len(times) * os.cpu_count()
-    assert report["memory_usage"][0]["total_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    total_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert report["memory_usage"][0]["total_bytes"] == total_bytes
 
 
 def test_samples_return_to_their_beat_after_a_delay(rigprof):
-    with rigprof.start("telemetry", "--live", "-f", "json", "--only", "cpu_usage", "--interval", "0.1", "-o", "a.rig",
-                       stdout=subprocess.PIPE) as process:
+    with rigprof.start("telemetry", "--live", "-f", "json", "--only", "cpu_usage", "--interval", "0.1",
+                       "-o", "a.rig", stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGSTOP)
         time.sleep(0.25)
@@ -76,8 +78,8 @@ def test_a_job_shorter_than_an_interval_gives_a_sample_and_its_exit_code(rigprof
 
 def test_the_duration_ends_sampling_but_not_the_job(rigprof):
     job = "until [ -e go ]; do sleep 0.01; done; sleep 0.3; touch finished"
-    with rigprof.start("telemetry", "--live", "-f", "json", "-o", "-", "--duration", "0.1", "--", "sh", "-c", job,
-                       stdout=subprocess.PIPE) as process:
+    with rigprof.start("telemetry", "--live", "-f", "json", "-o", "-", "--duration", "0.1",
+                       "--", "sh", "-c", job, stdout=subprocess.PIPE) as process:
         assert len(json.loads(process.stdout.readline())["cpu_usage"]) == 1
         (rigprof.folder / "go").touch()
         assert process.stdout.read() == b""
@@ -85,11 +87,13 @@ def test_the_duration_ends_sampling_but_not_the_job(rigprof):
 
 
 def test_a_terminal_gets_lines_under_a_repeated_header_and_ctrl_c_the_summary(rigprof):
-    with Terminal(rigprof.command("telemetry", "--interval", "20ms", "--color", "never"), rigprof.folder) as terminal:
-        lines = terminal.expect(r"(?s)Time +busy.*?\n(.*?)\n[^\n]*CPU[^\n]*\n +Time +busy")[1].decode().splitlines()
+    command = rigprof.command("telemetry", "--interval", "20ms", "--color", "never")
+    with Terminal(command, rigprof.folder) as terminal:
+        between_headers = terminal.expect(r"(?s)Time +busy.*?\n(.*?)\n[^\n]*\n +Time +busy")[1]
         terminal.send("\x03")
         code, rest = terminal.finish()
-    assert all(re.match(r" +\d+\.\d\d ", line) and len(line) <= 80 for line in lines)
+    for line in between_headers.decode().splitlines():
+        assert re.match(r" +\d+\.\d\d ", line) and len(line) <= 80
     assert code == 0 and re.search(r"Summary +Figure +Mean +Peak", rest)
 
 
@@ -104,7 +108,8 @@ def test_without_a_terminal_json_is_one_object_at_the_end(rigprof):
 
 
 def test_live_output_ends_quietly_when_its_reader_goes(rigprof):
-    with rigprof.start("telemetry", "--live", *FAST, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with rigprof.start("telemetry", "--live", *FAST, **pipes) as process:
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(30), process.stderr.read()) == (0, b"")
@@ -131,7 +136,8 @@ def test_every_series_of_a_made_up_machine(rigprof):
     assert grew("power_usage", "power_watts", domain="package-0") == 30
     assert grew("host_usage", "dram_watts") == 4
     assert column(report, "frequency_usage", "frequency_hz") == [3e9, 2e9]
-    assert column(report, "temperature_activity", "temperature_celsius", sensor="coretemp/Package id 0") == [61.5]
+    assert column(report, "temperature_activity", "temperature_celsius") == [61.5]
+    assert column(report, "temperature_activity", "sensor") == ["coretemp/Package id 0"]
     assert column(report, "throttle_activity", "thermal_events_per_s") == [0]
     assert [finding["id"] for finding in report["findings"]] == ["hot_cpu"]
     assert findings(report, "hot_cpu")[0]["evidence"]["cpu"] == 0
@@ -168,12 +174,12 @@ def test_only_wanted_files_are_read_and_each_is_opened_once(rigprof):
 
 
 def test_values_agree_with_sysstat(rigprof):
-    """Each tool reads the same two moments, but for the few milliseconds that it takes to start the others. Sums
-    over the interval are compared, so that those matter only for what else the machine is doing."""
+    """The tools run as the job, so rigprof's one interval is theirs and a few milliseconds more."""
     load = ("dd if=/dev/zero of=file bs=1M count=64 oflag=direct status=none; "
             "timeout 1 sh -c 'while :; do :; done'; true")
     peers = {"mpstat": "mpstat -o JSON", "iostat": "iostat -dxy -o JSON", "sar": "sar -r -w -n DEV"}
-    script = "".join(f"{command} 2 1 >{name} & " for name, command in peers.items()) + f"sleep 0.3; {load}; wait"
+    script = "".join(f"{command} 2 1 >{name} & " for name, command in peers.items())
+    script += f"sleep 0.3; {load}; wait"
     report = rigprof.json("telemetry", "--interval", "1h", "--", "sh", "-c", script,
                           env={"PATH": os.environ["PATH"], "LC_ALL": "C"})
     stretch = summary(report, "cpu_busy_percent")["measured_s"] / 2
@@ -190,16 +196,16 @@ def test_values_agree_with_sysstat(rigprof):
 
     slack = 100 * (stretch - 1) + 3
     for ours, theirs in {"user": "usr", "system": "sys", "idle": "idle", "steal": "steal"}.items():
-        assert report["cpu_usage"][0][f"{ours}_percent"] == pytest.approx(statistics("mpstat")["cpu-load"][0][theirs],
-                                                                          abs=slack)
+        expected = statistics("mpstat")["cpu-load"][0][theirs]
+        assert report["cpu_usage"][0][f"{ours}_percent"] == pytest.approx(expected, abs=slack)
     busiest = max(statistics("iostat")["disk"], key=lambda disk: disk["wkB/s"])
     if busiest["wkB/s"] > 16 * 1024:  # not on tmpfs
         disk = next(row for row in report["disk_usage"] if row["device"] == busiest["disk_device"])
         assert disk["write_bytes_per_s"] * stretch == pytest.approx(busiest["wkB/s"] * 1024, rel=0.2)
         assert disk["utilization_percent"] == pytest.approx(busiest["util"], abs=slack)
         assert disk["write_latency_s"] * 1000 == pytest.approx(busiest["w_await"], rel=0.3, abs=0.1)
-    assert report["kernel_activity"][0]["context_switches_per_s"] * stretch == pytest.approx(sar("cswch/s"), rel=0.3,
-                                                                                             abs=200)
+    switches = report["kernel_activity"][0]["context_switches_per_s"]
+    assert switches * stretch == pytest.approx(sar("cswch/s"), rel=0.3, abs=200)
     assert report["memory_usage"][0]["available_bytes"] == pytest.approx(sar("kbavail") * 1024, rel=0.05)
 
 
@@ -208,7 +214,8 @@ def test_a_trimmed_recording_has_the_same_rows_and_its_own_summary(rigprof, long
     part = rigprof.json("render", long_recording, "--from", "10", "--to", "0.5m", "-o", "part.rig")
     for key in ("cpu_usage", "per_cpu_usage", "disk_usage", "power_usage", "temperature_activity"):
         assert part[key] == [row for row in whole[key] if 10 <= row["time_s"] <= 30]
-    assert summary(whole, "busiest_cpu_percent")["peak"] == 100 > summary(part, "busiest_cpu_percent")["peak"]
+    assert summary(whole, "busiest_cpu_percent")["peak"] == 100
+    assert summary(part, "busiest_cpu_percent")["peak"] < 80
     assert summary(part, "cpu_busy_percent")["measured_s"] == 21
     assert rigprof.json("render", "part.rig") == part
     assert column(rigprof.json("render", "part.rig", "--from", "29"), "cpu_usage", "time_s") == [29, 30]
@@ -228,10 +235,9 @@ def test_a_trim_that_makes_no_sense_is_refused_and_writes_nothing(rigprof, long_
 
 def test_a_page_draws_many_cpus_as_a_heat_map_and_the_highest_disks_as_lines(rigprof, long_recording):
     page = rigprof("render", long_recording, "-f", "html", "--only", "per_cpu_usage,disk_usage").stdout
-    figures = [(view, json.loads(data)) for view, data in re.findall(r'data-view="(\w+)"><script[^>]*>(.*?)</script', page)]
-    view, heat = figures[0]
-    assert (view, len(heat["bands"]), heat["columns"][39][0], heat["columns"][39][16]) == ("heat", 16, 40, 100)
-    written = next(data for _, data in figures if data["title"] == "Written: the highest 8 of 12")
+    heat, *charts = map(json.loads, re.findall(r'<script type="application/json">(.*?)</script>', page))
+    assert (len(heat["bands"]), heat["columns"][39][0], heat["columns"][39][16]) == (16, 40, 100)
+    written = next(chart for chart in charts if chart["title"] == "Written: the highest 8 of 12")
     assert written["lines"][0]["label"] == "nvme3n1"
     assert written["points"][39][:2] == [40, pytest.approx(8 * GIB, rel=1e-3)]
 
@@ -241,8 +247,9 @@ def test_a_workbook_charts_each_device_from_a_sheet_of_its_own(rigprof, long_rec
     sheet = openpyxl.load_workbook(rigprof.folder / "a.xlsx")["power_usage_charts"]
     rows = list(sheet.values)
     assert rows[0][:3] == ("Time", "package-0: Power", "package-0/dram: Power") and len(sheet._charts) == 1
-    report = rigprof.json("render", long_recording)
-    assert [row[2] for row in rows[1:]] == pytest.approx(column(report, "power_usage", "power_watts", domain="package-0/dram"))
+    watts = column(rigprof.json("render", long_recording), "power_usage", "power_watts",
+                   domain="package-0/dram")
+    assert [row[2] for row in rows[1:]] == pytest.approx(watts)
 
 
 def test_text_has_a_row_for_each_device(rigprof, long_recording):

@@ -158,22 +158,27 @@ def server(root, cpus=8):
 
 
 def working_server(root, n):
-    """What telemetry samples, at the nth moment. One of its two CPUs is flat out, and its energy counter wraps."""
+    """What telemetry samples, at the nth step. One of two CPUs is flat out, and an energy counter wraps."""
+    def grown(*steps):
+        return " ".join(str(n * step) for step in steps)
+
     tree = Tree(root)
     tree["proc/sys/kernel/hostname"] = HOST
-    tree["proc/stat"] = (f"cpu  {90 * n} 0 {20 * n} {90 * n} 0 0 0 0 0 0\ncpu0 {85 * n} 0 {15 * n} 0 0 0 0 0 0 0\n"
+    tree["proc/stat"] = (f"cpu  {90 * n} 0 {20 * n} {90 * n} 0 0 0 0 0 0\n"
+                         f"cpu0 {85 * n} 0 {15 * n} 0 0 0 0 0 0 0\n"
                          f"cpu1 {5 * n} 0 {5 * n} {90 * n} 0 0 0 0 0 0\nintr {500 * n} 0\nctxt {900 * n}\n"
                          f"processes {3 * n}\nprocs_running 2\nprocs_blocked 0\nsoftirq {600 * n} 0")
     kinds = "HI TIMER NET_TX NET_RX BLOCK IRQ_POLL TASKLET SCHED HRTIMER RCU".split()
     tree["proc/softirqs"] = "   CPU0 CPU1" + "".join(f"\n {kind}: {20 * n} {40 * n}" for kind in kinds)
-    tree["proc/vmstat"] = f"pgpgin {64 * n}\npgpgout 0\npswpin 0\npswpout 0\npgfault {50 * n}\npgmajfault {n}\noom_kill 0"
-    gibibytes = {"MemTotal": 64, "MemFree": 30, "MemAvailable": 40, "Buffers": 1, "Cached": 9, "SwapTotal": 2,
-                 "SwapFree": 2, "Dirty": 0}
+    tree["proc/vmstat"] = (f"pgpgin {64 * n}\npgpgout 0\npswpin 0\npswpout 0\n"
+                           f"pgfault {50 * n}\npgmajfault {n}\noom_kill 0")
+    gibibytes = {"MemTotal": 64, "MemFree": 30, "MemAvailable": 40, "Buffers": 1, "Cached": 9,
+                 "SwapTotal": 2, "SwapFree": 2, "Dirty": 0}
     tree["proc/meminfo"] = "\n".join(f"{key}: {size << 20} kB" for key, size in gibibytes.items())
-    stalls = "\n".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total={20000 * n}" for kind in ("some", "full"))
+    stalls = "\n".join(f"{kind} avg10=0.00 total={20000 * n}" for kind in ("some", "full"))
     tree.fill("proc/pressure", cpu=stalls, memory=stalls, io=stalls)
-    tree["proc/diskstats"] = f"8 0 sda {10 * n} 0 {80 * n} {20 * n} {4 * n} 0 {2048 * n} {8 * n} 0 {25 * n} {28 * n}"
-    tree["proc/net/dev"] = f"Inter-|\n face |\n  eth0: {3000 * n} {3 * n} 0 0 0 0 0 0 {7000 * n} {7 * n} 0 0 0 0 0 0"
+    tree["proc/diskstats"] = "8 0 sda " + grown(10, 0, 80, 20, 4, 0, 2048, 8, 0, 25, 28)
+    tree["proc/net/dev"] = "Inter-|\n face |\n  eth0: " + grown(3000, 3, *[0] * 6, 7000, 7, *[0] * 6)
     tree[f"{CPU}/online"] = "0-1"
     for cpu in range(2):
         tree[f"{CPU}/cpu{cpu}/cpufreq/scaling_cur_freq"] = 3000000 - 1000000 * cpu

@@ -174,7 +174,8 @@ def test_a_heat_map_reads_out_a_cpu_and_zooms_the_other_charts(browser, rigprof,
     rigprof("render", "a.rig", "-o", "a.html")
     browser.get((tmp_path / "a.html").as_uri())
     canvas, lines = shown(browser, ".map canvas")[0], shown(browser, "[data-view=chart]")[0]
-    across = browser.execute_script("return arguments[0].heat.toPixel(39.5)", shown(browser, "[data-view=heat]")[0])
+    across = browser.execute_script("return arguments[0].heat.toPixel(39.5)",
+                                    shown(browser, "[data-view=heat]")[0])
     pointer = ActionChains(browser).move_to_element_with_offset(
         canvas, across - canvas.size["width"] / 2, canvas.size["height"] / 2 - 24)
     pointer.perform()

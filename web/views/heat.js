@@ -4,7 +4,7 @@
 
   const { element, formatNumber, themeColor } = rigprof;
   const LEVELS = 100;
-  const MARGIN = { left: 86, right: 24, top: 2, bottom: 20 }; // so that time lines up with the line charts
+  const MARGIN = { left: 82, right: 20, top: 2, bottom: 20 }; // so that time lines up with the line charts
   const LEAST_DRAG = 4;
 
   class Heat {
@@ -15,7 +15,8 @@
       this.axis = rigprof.sharedAxis(figure, data.x.key);
 
       this.canvas = element('canvas', {});
-      this.canvas.style.height = `${Math.min(Math.max(bands.length * 8, 150), 256) + MARGIN.top + MARGIN.bottom}px`;
+      const height = Math.min(Math.max(bands.length * 8, 150), 256);
+      this.canvas.style.height = `${height + MARGIN.top + MARGIN.bottom}px`;
       this.cursor = element('div', { className: 'cursor', hidden: true });
       this.position = element('output', {});
       this.reading = element('output', {});
@@ -67,7 +68,10 @@
     width() { return this.canvas.clientWidth - MARGIN.left - MARGIN.right; }
     height() { return this.canvas.clientHeight - MARGIN.top - MARGIN.bottom; }
     bandHeight() { return this.height() / this.data.bands.length; }
-    toX(pixel) { return this.range[0] + (pixel - MARGIN.left) / this.width() * (this.range[1] - this.range[0]); }
+
+    toX(pixel) {
+      return this.range[0] + (pixel - MARGIN.left) / this.width() * (this.range[1] - this.range[0]);
+    }
 
     toPixel(x) {
       const share = (x - this.range[0]) / (this.range[1] - this.range[0]);
@@ -92,7 +96,8 @@
     }
 
     drawCells(pen) {
-      const tops = [...this.data.bands, null].map((band, i) => MARGIN.top + Math.round(i * this.bandHeight()));
+      const tops = [...this.data.bands, null]
+        .map((band, i) => MARGIN.top + Math.round(i * this.bandHeight()));
       pen.fillStyle = themeColor('line-0');
       this.data.columns.forEach(([x, ...levels], index) => {
         const [from, to] = [this.startOf(index), x].map(at => this.toPixel(at));
@@ -131,12 +136,13 @@
       const { columns, bands, band, step, x, y } = this.data;
       const column = at !== null && at >= this.range[0] ? columns.find(([end]) => end >= at) : undefined;
       const level = column && this.pointedBand in bands ? column[this.pointedBand + 1] : undefined;
+      const value = level >= 0 ? level * step : null;
 
       this.cursor.hidden = !column;
       if (column) this.cursor.style.left = `${this.toPixel(at)}px`;
       this.position.textContent = column ? formatNumber(column[0], x.unit, 7) : '';
       this.reading.textContent = level === undefined ? ''
-        : `${band.label} ${bands[this.pointedBand]}: ${formatNumber(level < 0 ? null : level * step, y.unit, 2)}`;
+        : `${band.label} ${bands[this.pointedBand]}: ${formatNumber(value, y.unit, 2)}`;
     }
   }
 

@@ -18,8 +18,7 @@ static const struct field memory_usage_fields[] = {
 static const struct schema memory_usage_schema = SCHEMA(memory_usage);
 
 static const struct chart memory_charts[] = {
-    { .title = "In use",
-      .keys = { "used_bytes", "cached_bytes", "dirty_bytes", "swap_used_bytes", "total_bytes" } },
+    { .title = "In use", .keys = { "used_bytes", "cached_bytes", "dirty_bytes", "swap_used_bytes" } },
 };
 
 static struct opt_u64 taken(struct opt_u64 total, struct opt_u64 left)

@@ -96,10 +96,9 @@ static void put_chart(struct plot *plot, const struct chart *chart)
 
 static void put_lines(FILE *out, const struct section *section)
 {
-    const struct field *x =
-        section->x_key && !section->missing ? schema_find(section->schema, section->x_key) : NULL;
+    const struct field *x = schema_find(section->schema, section->x_key);
 
-    for (size_t i = 0; x && i < section->chart_count; i++) {
+    for (size_t i = 0; i < section->chart_count; i++) {
         struct plot plot = { .out = out, .section = section, .x = x };
 
         survey(&plot, &section->charts[i]);
@@ -109,22 +108,17 @@ static void put_lines(FILE *out, const struct section *section)
 }
 
 /* Many things that are numbered, as CPUs are, make a picture. Many that are named do not. */
-static void put_split(FILE *out, const struct section *section)
+void charts_put(FILE *out, const struct split *split)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_SPLIT struct split split = split_of(section, &arena);
 
-    if (!split.x || !split.name)
+    if (!split->x)
         return;
-    if (split.name->type == VALUE_TEXT || split.strands.count <= CHART_MOST_KEYS) {
-        put_lines(out, pivot_of(&split, &arena));
-        return;
-    }
-    for (size_t i = 0; i < section->chart_count; i++)
-        heat_put(out, &split, &section->charts[i]);
-}
-
-void charts_put(FILE *out, const struct section *section)
-{
-    (section->row_key ? put_split : put_lines)(out, section);
+    if (!split->name)
+        put_lines(out, split->section);
+    else if (split->name->type == VALUE_TEXT || split->strands.count <= CHART_MOST_KEYS)
+        put_lines(out, pivot_of(split, &arena));
+    else
+        for (size_t i = 0; i < split->section->chart_count; i++)
+            heat_put(out, split, &split->section->charts[i]);
 }

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "model/document.h"
+#include "render/split.h"
 
 /* Leaves out a chart that has no value to draw. */
-void charts_put(FILE *out, const struct section *section);
+void charts_put(FILE *out, const struct split *split);
 /* A column's key, label and unit, as the page's scripts take them. */
 void chart_put_field(FILE *out, struct arena *arena, const struct field *field);

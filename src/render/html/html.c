@@ -19,8 +19,10 @@ static enum group group_of(const struct section *section)
 
     if (!rows_next(&cursor))
         return GROUP_EMPTY;
+    if (section->overview)
+        return GROUP_OVERVIEW;
     if (section->kind == SECTION_FACTS)
-        return section->overview ? GROUP_OVERVIEW : GROUP_FACTS;
+        return GROUP_FACTS;
     return section->kind == SECTION_SERIES ? GROUP_SERIES : section->figure ? GROUP_FIGURES : GROUP_TABLES;
 }
 

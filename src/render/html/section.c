@@ -71,7 +71,6 @@ static void put_body(FILE *out, const struct section *section, const struct grid
         fputs(section->figure ? "</details>\n" : "", out);
         break;
     case SECTION_SERIES:
-        charts_put(out, section);
         fprintf(out, "<details%s><summary>%s</summary>\n", section->chart_count ? "" : " open",
                 section->row_key ? "Means" : "Min, mean and max");
         put_table(out, grid);
@@ -83,12 +82,16 @@ static void put_body(FILE *out, const struct section *section, const struct grid
 void section_put_card(FILE *out, const struct section *section)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct grid grid = grid_of(&arena, section, (struct grid_limits){ .rows = MOST_ROWS });
+    bool series = section->kind == SECTION_SERIES && !section->missing;
+    AUTO_SPLIT struct split split = series ? split_of(section, &arena) : (struct split){ 0 };
+    struct grid_limits limits = { .rows = MOST_ROWS };
+    struct grid grid = series ? grid_of_split(&arena, &split, limits) : grid_of(&arena, section, limits);
 
     markup_put(out, "<section class=\"card\" data-key=\"", section->key, "\">\n");
     markup_put(out, "<h2>", section->title, "</h2>\n");
     if (section->note)
         markup_put(out, "<p class=\"note\">", section->note, "</p>\n");
+    charts_put(out, &split);
     if (grid.rows.count)
         put_body(out, section, &grid);
     for (size_t i = 0; i < grid.notes.count; i++)
