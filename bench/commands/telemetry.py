@@ -40,7 +40,7 @@ def render(folder, seconds):
 
 def peaks_kept(page):
     """Of the two one-second peaks that long_recording plants."""
-    figures = [json.loads(data) for data in re.findall(r'<script type="application/json">(.*?)</script>', page)]
+    figures = [*map(json.loads, re.findall(r'<script type="application/json">(.*?)</script>', page))]
     busy = next(figure for figure in figures if figure["title"] == "Busy" and "bands" in figure)
     written = next(figure for figure in figures if figure["title"].startswith("Written"))
     return (any(column[-1] == 100 for column in busy["columns"]) +

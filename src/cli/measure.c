@@ -52,6 +52,8 @@ static void on_record(void *self, const struct record *record)
             progress_end(&session->remote.progress); /* the job's output takes its place */
     } else if (!capture_folder_put(&session->capture, record)) {
         recorder_put(&session->recorder, record);
+        if (session->recorder.tapes.count && !session->flush.due_ns)
+            session->flush.due_ns = clock_now_ns() + FLUSH_NS;
         gathering_put(&session->hosts, record);
         session->hosts_closed += record->schema == &closing_schema;
     }
@@ -60,7 +62,7 @@ static void on_record(void *self, const struct record *record)
 static void on_signal(void *self, const struct record *record)
 {
     struct session *session = self;
-    uint64_t number = RECORD_AS(record, signal_message)->number;
+    uint64_t number = ((const struct signal_message *)record->row)->number;
 
     if (signal_asks_to_stop(number))
         session->stop_signal = (int)number;
@@ -73,6 +75,8 @@ static void on_live(void *self, struct report *report)
 
     progress_end(&session->remote.progress);
     live_put(&session->live, report);
+    if (session->live.failure) /* the target is in the middle of sending, so it is stopped from the loop */
+        session->flush.due_ns = clock_now_ns();
 }
 
 /* With no job and no file, there is nobody left to measure for. */
@@ -91,7 +95,6 @@ static void on_flush(void *self)
                  &(struct signal_message){ .number = SIGTERM });
     }
     recorder_flush(&session->recorder);
-    session->flush.due_ns = clock_now_ns() + FLUSH_NS;
 }
 
 static bool open_target(struct session *session, struct err *err)

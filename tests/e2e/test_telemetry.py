@@ -158,6 +158,19 @@ def test_a_sensor_that_hangs_delays_nothing(rigprof):
     assert any(entry["key"].startswith("temperature_activity") for entry in report["missing"])
 
 
+def test_a_sensor_is_found_when_its_driver_is_loaded_later(rigprof):
+    Tree(rigprof.folder / "root").make_room("sys/class/hwmon/none")
+    Tree(rigprof.folder / "later")["temp1_input"] = 30000
+    with rigprof.start("telemetry", "--sysroot", "root", "--live", "-f", "json", "--duration", "30", *FAST,
+                       stdout=subprocess.PIPE) as process:
+        ticks = map(json.loads, process.stdout)
+        next(tick for tick in ticks if missing(tick, "temperature_activity")["state"] == "unsupported")
+        (rigprof.folder / "later").rename(rigprof.folder / "root/sys/class/hwmon/hwmon0")
+        found = next(tick for tick in ticks if tick["temperature_activity"])
+        process.terminate()
+    assert column(found, "temperature_activity", "temperature_celsius") == [30]
+
+
 def test_an_empty_sysroot_has_reasons_and_nothing_of_this_machine(rigprof):
     Tree(rigprof.folder / "root")["proc/version"] = ""
     report = rigprof.json("telemetry", "--sysroot", "root", "--duration", "50ms")

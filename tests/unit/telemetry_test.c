@@ -314,7 +314,7 @@ TEST(energy_is_followed_through_a_wrap_but_not_a_reset_or_several_wraps)
 
     assert_is(wrapped, 150);
     assert_int_equal(watts_at(b, 100, 1).state, RESET);
-    assert_contains(watts_at(b, 900, 600).why->remedy, "--interval");
+    assert_int_equal(watts_at(b, 900, 600).state, FAILED);
 }
 
 TEST(residency_is_a_share_of_the_online_cpus)

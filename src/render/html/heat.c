@@ -17,9 +17,10 @@ struct heat {
     int levels[MOST_BANDS];
 };
 
+/* At least 1. */
 static size_t divide_up(size_t count, size_t by)
 {
-    return (count + by - 1) / by;
+    return MAX((count + by - 1) / MAX(by, 1), 1);
 }
 
 static double top_of(const struct split *split, const struct field *y)

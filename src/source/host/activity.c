@@ -11,7 +11,7 @@
 struct activity {
     const struct source_env *env;
     uint64_t interval_ns, samples, sampled_ns, due_ns;
-    bool slow_started; /* for the sample that is due */
+    bool slow_pending; /* they are yet to be started for the sample that is due */
 
     struct kept_set stat_set;
     struct shared_stat stat;
@@ -75,7 +75,9 @@ static void schedule(struct activity *self, uint64_t now_ns)
     uint64_t late_ns = now_ns - self->due_ns + self->interval_ns / 2;
 
     self->due_ns += (late_ns / self->interval_ns + 1) * self->interval_ns;
-    self->slow_started = self->slow_count == 0;
+    self->slow_pending = false;
+    for (size_t i = 0; i < self->slow_count; i++)
+        self->slow_pending |= offload_is_needed(self->slow[i]);
 }
 
 /* A job is still held, so none of its work is missed. */
@@ -102,11 +104,11 @@ static uint64_t drain(void *instance, uint64_t now_ns, bool last)
     } else if (now_ns >= self->due_ns) {
         sample(self, now_ns);
         schedule(self, now_ns);
-    } else if (!self->slow_started && now_ns >= self->due_ns - lead_ns) {
+    } else if (self->slow_pending && now_ns >= self->due_ns - lead_ns) {
         start_slow(self);
-        self->slow_started = true;
+        self->slow_pending = false;
     }
-    return self->due_ns - (self->slow_started ? 0 : lead_ns);
+    return self->due_ns - (self->slow_pending ? lead_ns : 0);
 }
 
 static void close_activity(void *instance, UNUSED bool collected)

@@ -12,6 +12,7 @@ struct errand {
     struct arena arena;
     struct reading {
         LIST(struct record) records;
+        bool unsupported;
     } reading;
 };
 
@@ -38,7 +39,11 @@ static void work(void *data)
 
     arena_reset(&errand->arena);
     errand->reading = (struct reading){ 0 };
-    probe_read(&errand->probe, &(struct sampling){ .sink = { .put = keep, .self = errand } });
+
+    const struct why *why =
+        probe_read(&errand->probe, &(struct sampling){ .sink = { .put = keep, .self = errand } });
+
+    errand->reading.unsupported = why && why->state == UNSUPPORTED;
 }
 
 static void release(void *data)
@@ -71,9 +76,16 @@ struct offload *offload_new(const struct sampler *sampler, struct root root, str
     return offload;
 }
 
+bool offload_is_needed(const struct offload *offload)
+{
+    const struct errand *errand = offload->errand;
+
+    return worker_busy(offload->worker) || !errand->reading.unsupported || probe_is_stale(&errand->probe);
+}
+
 static void start(struct offload *offload)
 {
-    if (worker_busy(offload->worker))
+    if (worker_busy(offload->worker) || !offload_is_needed(offload))
         return;
     offload->fresh = false;
     offload->no_thread = !worker_start(offload->worker);
@@ -94,6 +106,8 @@ void offload_collect(struct offload *offload, const struct sampling *sampling)
 
     if (offload->no_thread || worker_busy(offload->worker))
         sampling_put_gap(sampling, offload->section, offload->no_thread ? &no_thread : &overdue);
+    else if (reading->unsupported)
+        offload->fresh = true; /* that still holds */
     for (size_t i = 0; offload->fresh && i < reading->records.count; i++) {
         struct record record = reading->records.items[i];
 

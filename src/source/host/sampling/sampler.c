@@ -30,17 +30,23 @@ static void open_probe(struct probe *probe)
     probe->opened = true;
 }
 
-void probe_read(struct probe *probe, const struct sampling *sampling)
+bool probe_is_stale(const struct probe *probe)
 {
-    if (probe->opened && probe->followed && kept_fingerprint(probe->followed) != probe->fingerprint)
+    return !probe->opened || (probe->followed && kept_fingerprint(probe->followed) != probe->fingerprint);
+}
+
+const struct why *probe_read(struct probe *probe, const struct sampling *sampling)
+{
+    if (probe_is_stale(probe)) {
         probe_close(probe);
-    if (!probe->opened)
         open_probe(probe);
+    }
 
     const struct why *why = probe->sampler->read(probe->self, sampling);
 
     if (why)
         sampling_put_gap(sampling, probe->sampler->section, why);
+    return why;
 }
 
 void sampling_put_gap(const struct sampling *sampling, const char *section, const struct why *why)

@@ -48,8 +48,10 @@ struct probe {
 
 /* Reads nothing yet. */
 void probe_init(struct probe *probe, const struct sampler *sampler, struct root root);
-/* Emits the sampler's records, or a gap. */
-void probe_read(struct probe *probe, const struct sampling *sampling);
+/* Whether it is yet to be opened, or to be opened anew. This never blocks. */
+bool probe_is_stale(const struct probe *probe);
+/* Emits the sampler's records, or a gap, whose reason it gives. */
+const struct why *probe_read(struct probe *probe, const struct sampling *sampling);
 void probe_close(struct probe *probe);
 
 void sampling_put_gap(const struct sampling *sampling, const char *section, const struct why *why);
