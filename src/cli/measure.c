@@ -44,9 +44,10 @@ struct session {
 static void on_record(void *self, const struct record *record)
 {
     struct session *session = self;
-    const struct link_progress *progress = RECORD_AS(record, link_progress);
 
-    if (progress) {
+    if (record->schema == &link_progress_schema) {
+        const struct link_progress *progress = record->row;
+
         progress_set(&session->remote.progress, record->host, progress->step);
         if (session->args->request.job.count && text_is(progress->step, LINK_COLLECTING))
             progress_end(&session->remote.progress); /* the job's output takes its place */

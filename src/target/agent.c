@@ -73,15 +73,19 @@ static void on_signal_sent(struct agent *agent, const struct signal_message *sig
         agent->silence.due_ns = NEVER;
 }
 
+static void answer_heartbeat(struct agent *agent, const struct heartbeat *beat)
+{
+    CHANNEL_SEND(&agent->channel, heartbeat, .sent_ns = beat->sent_ns,
+                 .answered_ns = some_u64(clock_read_ns(CLOCK_REALTIME)));
+}
+
 static void on_record(void *self, const struct record *record)
 {
     struct agent *agent = self;
-    const struct heartbeat *beat = RECORD_AS(record, heartbeat);
 
     agent->silence.due_ns = clock_now_ns() + SILENCE_NS;
-    if (beat)
-        CHANNEL_SEND(&agent->channel, heartbeat, .sent_ns = beat->sent_ns,
-                     .answered_ns = some_u64(clock_read_ns(CLOCK_REALTIME)));
+    if (record->schema == &heartbeat_schema)
+        answer_heartbeat(agent, record->row);
     else if (record->schema == &request_schema && !agent->collector)
         start(agent, record->row);
     else if (record->schema == &signal_message_schema && agent->collector)

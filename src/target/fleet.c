@@ -143,7 +143,9 @@ static void put(void *self, const struct record *record)
         fleet->env.request = schema_copy_row(record->schema, record->row, &fleet->arena);
         review(fleet);
     } else if (record->schema == &signal_message_schema && fleet->env.request) {
-        on_signal(fleet, RECORD_AS(record, signal_message)->number);
+        const struct signal_message *signal = record->row;
+
+        on_signal(fleet, signal->number);
     }
 }
 

@@ -24,7 +24,8 @@ OLD_BIOS = {"sys/firmware/dmi/tables/DMI": smbios_table(
 
 
 def test_the_odd_one_out_leads_in_every_format_for_people(rigprof, fleet, tmp_path):
-    text = fleet(n1={}, n2={"proc/uptime": "5.00 1.00", "proc/meminfo": "MemTotal: 130000400 kB\nSwapTotal: 0 kB"},
+    text = fleet(n1={},
+                 n2={"proc/uptime": "5.00 1.00", "proc/meminfo": "MemTotal: 130000400 kB\nSwapTotal: 0 kB"},
                  n3=OLD_BIOS, n4={})
     sentence = "n3: BIOS version 2.1, the other 3 have 2.4."
     assert text.count("Warning:") == 1 and text.index(sentence) < text.index("BIOS What n1, n2, n4 n3")

@@ -22,7 +22,8 @@ EXPECTED = {"first": "-l ann -p 2222 -- 10.0.0.1", "gpu09": "-- gpu09", "gpu10":
 def call(rigprof, tmp_path):
     (tmp_path / "ssh").write_text('#!/bin/sh\necho "$*" >&2\n')
     (tmp_path / "ssh").chmod(0o755)
-    return lambda *options: rigprof("doctor", "-fjson", *options, env={"PATH": str(tmp_path)}, start_new_session=True)
+    return lambda *options: rigprof("doctor", "-fjson", *options, env={"PATH": str(tmp_path)},
+                                    start_new_session=True)
 
 
 def destinations(done):
@@ -30,7 +31,8 @@ def destinations(done):
     assert done.returncode == 1, done.stderr
     said = {report["host"]: report["error"].split() for report in map(json.loads, done.stdout.splitlines())}
     assert not any("HostKey" in word for words in said.values() for word in words)
-    return {host: " ".join(f"{flag} {value}" for flag, value in zip(words, words[1:]) if flag in ("-l", "-p", "--"))
+    return {host: " ".join(f"{flag} {value}"
+                           for flag, value in zip(words, words[1:]) if flag in ("-l", "-p", "--"))
             for host, words in said.items()}
 
 
@@ -38,7 +40,8 @@ def destinations(done):
     (["--target", "ann@node1:22"], {"node1": "-l ann -p 22 -- node1"}),
     (["--target", "r[1-2]n[8,010]", "--user", "bo"],
      {name: f"-l bo -- {name}" for name in ("r1n8", "r1n010", "r2n8", "r2n010")}),
-    (["--target", "[::1]:22", "--target", "fe80::1%eth0"], {"::1": "-p 22 -- ::1", "fe80::1%eth0": "-- fe80::1%eth0"}),
+    (["--target", "[::1]:22", "--target", "fe80::1%eth0"],
+     {"::1": "-p 22 -- ::1", "fe80::1%eth0": "-- fe80::1%eth0"}),
     (["--target", "a:1,a:2,b,b", "--port", "9"],
      {"a:1": "-p 1 -- a", "a:2": "-p 2 -- a", "b": "-p 9 -- b", "b-2": "-p 9 -- b"}),
 ])
@@ -51,8 +54,10 @@ def test_targets_are_taken_apart(call, options, expected):
     (["--target", "$(id)@a"], "the user '$(id)'"), (["--target", "a", "--user=-x"], "--user"),
     (["--target", "a:0"], "the port '0'"), (["--target", "a[3-1]"], "no range such as"),
     (["--target", "a[1-"], "may hold only"), (["--target", "a,"], "is empty"),
-    (["--target", "a[0-18446744073709551615]"], "more than 4096"), (["--target", "ann:pw@a"], "a password cannot"),
-    (["--target", "a", "--key", "absent"], "--key: absent"), (["--targets", "absent"], "absent: No such file"),
+    (["--target", "a[0-18446744073709551615]"], "more than 4096"),
+    (["--target", "ann:pw@a"], "a password cannot"),
+    (["--target", "a", "--key", "absent"], "--key: absent"),
+    (["--targets", "absent"], "absent: No such file"),
     (["--target", "a", "--agent-binary", "ssh"], "not a Linux program"), (["--sudo"], "no --target"),
 ])
 def test_a_bad_target_is_refused_before_any_ssh(call, options, message):
@@ -63,7 +68,8 @@ def test_a_bad_target_is_refused_before_any_ssh(call, options, message):
 @pytest.mark.parametrize("contents", [
     YAML.encode(), YAML.replace("\n", "\r\n").encode("utf-8-sig"), YAML.replace("\n", "\r").encode("utf-16"),
     f"---\n{YAML}  -\n# caf\xe9\n...\n".encode("latin-1"),
-    b"common: &ann {user: ann, port: 1}\ntargets: [{<<: *ann, name: first, host: 10.0.0.1, port: 2222}, gpu09, gpu10]",
+    b"common: &ann {user: ann, port: 1}\n"
+    b"targets: [{<<: *ann, name: first, host: 10.0.0.1, port: 2222}, gpu09, gpu10]",
 ], ids=["plain", "windows", "utf16", "latin1", "flow"])
 def test_a_yaml_file_is_read_as_people_save_it(call, tmp_path, contents):
     (tmp_path / "hosts").write_bytes(contents)
@@ -71,7 +77,8 @@ def test_a_yaml_file_is_read_as_people_save_it(call, tmp_path, contents):
 
 
 def test_a_plain_list_is_read(call, tmp_path):
-    (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbf# rack: one\r\nann@a:22  # note: slow\r\n\r\n  b[1-2], c\r\n")
+    (tmp_path / "hosts").write_bytes(b"\xef\xbb\xbf# rack: one\r\nann@a:22  # note: slow\r\n"
+                                     b"\r\n  b[1-2], c\r\n")
     assert destinations(call("--targets", "hosts")) == {
         "a": "-l ann -p 22 -- a", "b1": "-- b1", "b2": "-- b2", "c": "-- c"}
 
@@ -92,7 +99,8 @@ def test_a_plain_list_is_read(call, tmp_path):
 def test_a_mistake_is_named_by_file_and_line(call, tmp_path, contents, message):
     (tmp_path / "hosts").write_text(contents)
     done = call("--targets", "hosts")
-    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr and "s3cret" not in done.stderr
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr and "s3cret" not in done.stderr
 
 
 def test_a_missing_ssh_is_named(rigprof, tmp_path):

@@ -36,7 +36,8 @@ class Sshd:
         (self.folder / "known_hosts").write_text(f"server {make_key(self.folder / 'host_key')}")
         variables = {"HOME": self.folder, "XDG_CACHE_HOME": self.cache, **variables}
         (self.folder / "sshd_config").write_text("\n".join([
-            *settings, f"ListenAddress 127.0.0.1:{self.port}", f"HostKey {self.folder}/host_key", "PidFile none",
+            *settings, f"ListenAddress 127.0.0.1:{self.port}", f"HostKey {self.folder}/host_key",
+            "PidFile none",
             f"AuthorizedKeysFile {self.folder}/authorized", "StrictModes no", "PasswordAuthentication no",
             "KbdInteractiveAuthentication no", "KexAlgorithms curve25519-sha256",
             "SetEnv " + " ".join(f"{name}={value}" for name, value in variables.items())]))
@@ -44,7 +45,8 @@ class Sshd:
         if os.geteuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)
         self.log = (self.folder / "log").open("w")
-        self.process = subprocess.Popen([*wrapper, "/usr/sbin/sshd", "-De", "-f", self.folder / "sshd_config"],
+        self.process = subprocess.Popen([*wrapper, "/usr/sbin/sshd", "-De", "-f",
+                                         self.folder / "sshd_config"],
                                         stderr=self.log)
         wait_until(lambda: accepts(self.port) or self.process.poll() is not None)
         assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -54,7 +56,8 @@ class Sshd:
         path = self.folder / f"ssh_config{len(list(self.folder.glob('ssh_config*')))}"
         path.write_text("\n".join([
             *settings, "Host *", "HostName 127.0.0.1", f"Port {self.port}", f"User {getpass.getuser()}",
-            "HostKeyAlias server", f"UserKnownHostsFile {self.folder}/known_hosts", "GlobalKnownHostsFile none",
+            "HostKeyAlias server", f"UserKnownHostsFile {self.folder}/known_hosts",
+            "GlobalKnownHostsFile none",
             "IdentityAgent none", f"IdentityFile {self.key if key else 'none'}"]))
         return ["--ssh-config", path]
 

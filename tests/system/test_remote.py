@@ -63,7 +63,8 @@ def test_live_output_names_each_host_under_one_header(remote):
 
 def test_arguments_output_and_exit_code_come_through_exactly(remote):
     words = ["", "a b", "'\"$HOME`id`;*\\", "line\nbreak", "-x", "ü\udcff"]
-    done = remote("run", "-q", "--", "sh", "-c", 'printf "%s\\0" "$@"; echo oops >&2; exit 7', "sh", *words, text=False)
+    done = remote("run", "-q", "--", "sh", "-c", 'printf "%s\\0" "$@"; echo oops >&2; exit 7', "sh", *words,
+                  text=False)
     assert (done.returncode, done.stderr) == (7, b"oops\n")
     assert done.stdout == b"".join(os.fsencode(word) + b"\0" for word in words)
 
@@ -74,13 +75,16 @@ def test_a_job_reads_stdin_and_megabytes_pass_both_ways(remote):
 
 
 def test_a_job_starts_as_it_would_under_ssh(remote, sshd):
-    script = "env | grep -v -e ^SSH_ -e ^_= -e ^SHLVL -e _EVENT_JSON | sort; umask; pwd; ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status"
-    direct = subprocess.check_output(["ssh", "-F", sshd.options[1], "node1", f"exec sh -c '{script}'"], text=True)
+    script = """env | grep -v -e ^SSH_ -e ^_= -e ^SHLVL -e _EVENT_JSON | sort
+        umask; pwd; ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status"""
+    direct = subprocess.check_output(["ssh", "-F", sshd.options[1], "node1", f"exec sh -c '{script}'"],
+                                     text=True)
     assert remote("run", "-q", "sh", "-c", script).stdout == direct
 
 
 @pytest.mark.parametrize("job, code", [(["absent-program"], 127), (["/etc/passwd"], 126),
-                                       (["--timeout", "0.2", "sleep", "60"], 124), (["sh", "-c", "kill -9 $$"], 137)])
+                                       (["--timeout", "0.2", "sleep", "60"], 124),
+                                       (["sh", "-c", "kill -9 $$"], 137)])
 def test_a_remote_job_has_the_usual_exit_codes(remote, job, code):
     assert remote("run", *job).returncode == code
 
@@ -94,7 +98,8 @@ def test_a_job_whose_reader_has_gone_gets_sigpipe(rigprof, sshd):
 
 
 def test_jobs_on_several_hosts_start_together_and_their_lines_are_named(rigprof, sshd):
-    slow = sshd.client("Host b", "ProxyCommand sh -c 'sleep 1.5; exec ssh -F %s -W 127.0.0.1:%%p a'" % sshd.options[1])
+    slow = sshd.client("Host b",
+                       "ProxyCommand sh -c 'sleep 1.5; exec ssh -F %s -W 127.0.0.1:%%p a'" % sshd.options[1])
     done = rigprof("run", "-q", *slow, "--target", "a,b", "sh", "-c", "cat; printf %s $(date +%s.%N)")
     started = {host: float(at) for host, at in (line.split(": ") for line in done.stdout.splitlines())}
     assert abs(started["a"] - started["b"]) < 1
@@ -102,7 +107,8 @@ def test_jobs_on_several_hosts_start_together_and_their_lines_are_named(rigprof,
 
 def test_sixty_four_hosts_at_once_share_one_cached_binary(rigprof, tmp_path):
     with Sshd(tmp_path / "sshd") as fresh:
-        done = rigprof("report", *fresh.options, "--target", "gpu[01-64]", "--only", "cpu", "-fjson", "-o", "out/",
+        done = rigprof("report", *fresh.options, "--target", "gpu[01-64]", "--only", "cpu", "-fjson", "-o",
+                       "out/",
                        "-o", "all.rig", timeout=180)
     assert done.returncode == 0, done.stderr
     assert list(reports(done)) == [f"gpu{number:02}" for number in range(1, 65)]
@@ -126,8 +132,10 @@ def test_a_second_run_copies_nothing_and_a_broken_copy_is_replaced(remote, sshd)
 
 def test_a_csv_names_its_hosts_and_captures_get_a_folder_each(remote, tmp_path):
     server(tmp_path / "machine")
-    done = remote("report", "--sysroot", tmp_path / "machine", "--capture", "copy", "-fcsv", "--table", "bios", targets="a,b")
-    assert done.stdout.splitlines() == ["vendor,version,date,host", "Acme,2.4,01/02/2025,a", "Acme,2.4,01/02/2025,b"]
+    done = remote("report", "--sysroot", tmp_path / "machine", "--capture", "copy", "-fcsv", "--table",
+                  "bios", targets="a,b")
+    assert done.stdout.splitlines() == ["vendor,version,date,host",
+                                        "Acme,2.4,01/02/2025,a", "Acme,2.4,01/02/2025,b"]
     assert (tmp_path / "copy/b/proc/sys/kernel/hostname").read_text() == "node17\n"
 
 
@@ -141,7 +149,8 @@ def test_a_hosts_own_name_never_chooses_a_file(remote, tmp_path):
 def test_banners_and_a_noisy_login_do_no_harm(rigprof, tmp_path):
     (tmp_path / "banner").write_text("Permission denied to strangers\n")
     with Sshd(tmp_path / "sshd", f"Banner {tmp_path}/banner",
-              "ForceCommand head -c 99999 /dev/urandom; echo warning >&2; printf 'no newline'; exec sh") as noisy:
+              "ForceCommand head -c 99999 /dev/urandom; echo warning >&2; "
+              "printf 'no newline'; exec sh") as noisy:
         done = rigprof("run", "-q", *noisy.options, "--target", "a", "echo", "hello")
     assert (done.returncode, done.stdout, done.stderr) == (0, "hello\n", "")
 
@@ -162,13 +171,15 @@ def test_each_failing_host_costs_only_its_own_result(rigprof, sshd, tmp_path):
                               "Host changed", f"UserKnownHostsFile {tmp_path}/changed",
                               "Host unknown", f"UserKnownHostsFile {tmp_path}/none", key=False)
         targets = f"wrong,good,changed,unknown,refused:{free_port()},stalled:{silent.getsockname()[1]}"
-        done = rigprof("doctor", "-fjson", *options, "--connect-timeout", "4", "--target", targets, start_new_session=True)
-    causes = {"wrong": "Permission denied", "changed": "host key has changed", "unknown": "host key is not known",
+        done = rigprof("doctor", "-fjson", *options, "--connect-timeout", "4", "--target", targets,
+                       start_new_session=True)
+    causes = {"wrong": "Permission denied", "changed": "host key has changed",
+              "unknown": "host key is not known",
               "refused": "Connection refused", "stalled": "timed out"}
     assert done.returncode == 4 and reports(done)["good"]["capabilities"]
     for host, cause in causes.items():
         assert cause in reports(done)[host]["error"] and "capabilities" not in reports(done)[host]
-        assert any(line.startswith(f"rigprof: {host}: ") and cause in line for line in done.stderr.splitlines())
+        assert re.search(f"^rigprof: {host}: .*{cause}", done.stderr, re.MULTILINE)
     assert not (tmp_path / "none").exists()
 
 
@@ -186,7 +197,8 @@ def running(rigprof, sshd, tmp_path):
     def start(prelude="", options=sshd.options):
         script = f"{prelude} sh -c 'echo $$; exec sleep 300'; true"
         process = rigprof.start("run", "-q", "-o", "out.json", *options, "--target", "a", "sh", "-c", script,
-                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                text=True,
                                 preexec_fn=default_signals)
         started.append(process)
         return process, int(process.stdout.readline())
@@ -276,8 +288,10 @@ def pretending(tmp_path):
 
 
 @pytest.mark.parametrize("system, glibc, cause", [("Linux riscv64", "glibc 2.40", "it is Linux on riscv64"),
-                                                  (f"Linux {os.uname().machine}", "glibc 2.17", "it has glibc 2.17")])
-def test_a_host_that_cannot_run_this_binary_says_what_it_needs_or_uses_its_own(rigprof, pretending, tmp_path, system, glibc, cause):
+                                                  (f"Linux {os.uname().machine}", "glibc 2.17",
+                                                   "it has glibc 2.17")])
+def test_an_unfit_host_says_what_it_needs_or_uses_its_own(rigprof, pretending, tmp_path, system, glibc,
+                                                          cause):
     with pretending(system, glibc) as other:
         done = rigprof("doctor", *other.options, "--target", "a")
         assert done.returncode == 1 and cause in done.stderr and "--agent-binary" in done.stderr
@@ -294,16 +308,19 @@ def test_an_agent_binary_that_fits_is_preferred(rigprof, tmp_path):
 
 
 def test_a_terminal_shows_a_line_for_each_host_and_then_takes_them_away(rigprof, sshd, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent, Terminal(rigprof.command(
-            "doctor", *sshd.options, "--target", f"quick,slow:{silent.getsockname()[1]}"), tmp_path) as terminal:
-        terminal.expect(r"quick  done\r\nslow   connecting\r\n")
-        terminal.send("\x03")
-        code, rest = terminal.finish()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        targets = f"quick,slow:{silent.getsockname()[1]}"
+        with Terminal(rigprof.command("doctor", *sshd.options, "--target", targets), tmp_path) as terminal:
+            terminal.expect(r"quick  done\r\nslow   connecting\r\n")
+            terminal.send("\x03")
+            code, rest = terminal.finish()
     assert code == 4 and "\033[2A\033[J" in rest and "thread_times" in rest
 
 
 def test_the_host_where_a_job_is_slow_or_fails_stands_out(remote, tmp_path):
-    done = remote("run", "sh", "-c", f"mkdir {tmp_path}/first 2>&- && sleep 1.5 && exit 3; sleep 0.2", targets="n[1-5]")
+    done = remote("run", "sh", "-c", f"mkdir {tmp_path}/first 2>&- && sleep 1.5 && exit 3; sleep 0.2",
+                  targets="n[1-5]")
     text = " ".join(done.stderr.split())
     assert done.returncode == 4
-    assert re.search(r"n\d: Result exit code 3, the other 4 have 0; Result wall time 1\.\d+ s, the other 4 have about", text)
+    assert re.search(r"n\d: Result exit code 3, the other 4 have 0; "
+                     r"Result wall time 1\.\d+ s, the other 4 have about", text)

@@ -13,7 +13,7 @@ from terminal import Terminal
 PASSWORD = "s3cret 'pass\" $word"
 UID = 54321
 
-pytestmark = pytest.mark.skipif(subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode != 0,
+pytestmark = pytest.mark.skipif(subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode,
                                 reason="a mount namespace takes root")
 
 
@@ -22,8 +22,10 @@ def write_accounts(folder):
     users = {"asks": UID, "free": UID + 1, "barred": UID + 2}
     (folder / "passwd").write_text(Path("/etc/passwd").read_text() + "".join(
         f"{name}:x:{uid}:{uid}::{folder}/home:/bin/sh\n" for name, uid in users.items()))
-    (folder / "shadow").write_text("root:*:1::::::\n" + "".join(f"{name}:{hashed}:1::::::\n" for name in users))
-    (folder / "sudoers").write_text("Defaults !fqdn, !syslog\nasks ALL=(ALL) ALL\nfree ALL=(ALL) NOPASSWD: ALL\n")
+    (folder / "shadow").write_text("root:*:1::::::\n" + "".join(
+        f"{name}:{hashed}:1::::::\n" for name in users))
+    (folder / "sudoers").write_text("Defaults !fqdn, !syslog\n"
+                                    "asks ALL=(ALL) ALL\nfree ALL=(ALL) NOPASSWD: ALL\n")
     (folder / "sudoers").chmod(0o440)
 
 
@@ -44,7 +46,8 @@ def server():
 
 
 def targets_file(folder, user, password=PASSWORD):
-    (folder / "targets.yaml").write_text(json.dumps({"targets": [{"host": "a", "user": user, "pwd": password}]}))
+    target = {"host": "a", "user": user, "pwd": password}
+    (folder / "targets.yaml").write_text(json.dumps({"targets": [target]}))
     return ["--targets", folder / "targets.yaml"]
 
 
@@ -72,7 +75,8 @@ def test_a_wrong_password_is_tried_once(rigprof, server, tmp_path):
 
 
 def test_a_password_is_asked_for_once_for_all_hosts_and_for_sudo(rigprof, server, tmp_path):
-    command = rigprof.command("run", "-q", "--sudo", *server.client(key=False), "--target", "asks@n[1-3]", "id", "-un")
+    command = rigprof.command("run", "-q", "--sudo", *server.client(key=False), "--target", "asks@n[1-3]",
+                              "id", "-un")
     with Terminal(command, tmp_path) as terminal:
         terminal.expect("password: ")
         terminal.send(PASSWORD + "\n")
@@ -84,7 +88,8 @@ def test_a_new_host_key_and_a_keys_passphrase_are_asked_about(rigprof, server, t
     with (server.folder / "authorized").open("a") as authorized:
         authorized.write(make_key(tmp_path / "locked", "open sesame"))
     options = server.client(f"UserKnownHostsFile {tmp_path}/known", key=False)
-    with Terminal(rigprof.command("doctor", "-q", *options, "--key", "locked", "--target", "free@a"), tmp_path) as terminal:
+    with Terminal(rigprof.command("doctor", "-q", *options, "--key", "locked", "--target", "free@a"),
+                  tmp_path) as terminal:
         for question, answer in ((r"\(yes/no", "yes"), ("passphrase.*: ", "open sesame")):
             terminal.expect(question)
             terminal.send(answer + "\n")
@@ -101,8 +106,10 @@ def test_sudo_elevates_the_collector_but_not_the_job(rigprof, server):
     assert json.loads((rigprof.folder / "out.json").read_text())["result"]["peak_vmem_mb"] == 3
 
 
-@pytest.mark.parametrize("user, password, cause", [("asks", None, "wants a password"), ("asks", "wrong", "refused"),
-                                                   ("barred", PASSWORD, "refused")])
+@pytest.mark.parametrize("user, password, cause",
+                         [("asks", None, "wants a password"), ("asks", "wrong", "refused"),
+                         ("barred", PASSWORD, "refused")])
 def test_sudo_that_cannot_work_says_why(rigprof, server, tmp_path, user, password, cause):
-    done = rigprof("doctor", "--sudo", *server.options, *targets_file(tmp_path, user, password), start_new_session=True)
+    done = rigprof("doctor", "--sudo", *server.options, *targets_file(tmp_path, user, password),
+                   start_new_session=True)
     assert done.returncode == 1 and f"a: sudo there {cause}" in done.stderr

@@ -9,8 +9,9 @@
 
 #include "base/fd.h"
 #include "base/map.h"
+#include "base/number.h"
+#include "base/root.h"
 #include "base/text.h"
-#include "source/scope/procfs.h"
 
 #define MESSAGE_BYTES 2048
 
@@ -36,13 +37,19 @@ static int peer_of(int fd)
 
 static int parent_of(int pid)
 {
-    struct proc_stat stat;
+    char path[32];
+    struct buf status = { 0 };
     struct root root;
     struct err err;
-    bool known = root_open(&root, NULL, &err) && proc_stat_read(root, pid, 0, &stat);
+
+    snprintf(path, sizeof path, "proc/%d/status", pid);
+
+    bool known = root_open(&root, NULL, &err) && root_read_all(root, path, &status, &err);
+    int parent = known ? (int)scan_keyed_u64(buf_text(&status), "PPid").value : 0;
 
     root_close(&root);
-    return known ? stat.parent : 0;
+    buf_release(&status);
+    return parent;
 }
 
 static void on_connection(void *self)

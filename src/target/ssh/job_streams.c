@@ -100,20 +100,11 @@ static void write_lines(struct job_streams *streams, struct link *link, int fd, 
     }
 }
 
-void job_streams_put(struct job_streams *streams, struct link *link, const struct record *record)
+static void put_output(struct job_streams *streams, struct link *link, const struct job_bytes *output)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const struct job_bytes *output = RECORD_AS(record, job_bytes);
     const struct request *request = link->env->request;
     size_t length;
-
-    if (!request->job.count)
-        return;
-    if (!output) {
-        want_input(streams, link, RECORD_AS(record, input_wanted)->most_bytes);
-        return;
-    }
-
     const char *bytes = (const char *)hex_to_bytes(&arena, output->hex, &length);
     int fd = output->descriptor == STDOUT_FILENO && !request->job_stdout_to_stderr.value ? STDOUT_FILENO
                                                                                          : STDERR_FILENO;
@@ -122,6 +113,16 @@ void job_streams_put(struct job_streams *streams, struct link *link, const struc
         write_lines(streams, link, fd, bytes, length);
     else if (bytes)
         write_out(streams, link, fd, bytes, length);
+}
+
+void job_streams_put(struct job_streams *streams, struct link *link, const struct record *record)
+{
+    if (!link->env->request->job.count)
+        return;
+    if (record->schema == &job_bytes_schema)
+        put_output(streams, link, record->row);
+    else
+        want_input(streams, link, ((const struct input_wanted *)record->row)->most_bytes);
 }
 
 void job_streams_close(struct job_streams *streams, struct link *links)

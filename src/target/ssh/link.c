@@ -167,7 +167,7 @@ static void on_collected(struct link *link, const struct record *record)
 
     link->latest_ns = record->time_ns;
     if (type == &opening_schema && !link->opened)
-        open_stream(link, *RECORD_AS(record, opening));
+        open_stream(link, *(const struct opening *)record->row);
     else if (type == &closing_schema && link->opened)
         on_closing(link, record->row);
     else if (link->opened && type != &opening_schema && type != &request_schema &&
