@@ -108,7 +108,7 @@ def test_sudo_elevates_the_collector_but_not_the_job(rigprof, server):
 
 @pytest.mark.parametrize("user, password, cause",
                          [("asks", None, "wants a password"), ("asks", "wrong", "refused"),
-                         ("barred", PASSWORD, "refused")])
+                          ("barred", PASSWORD, "refused")])
 def test_sudo_that_cannot_work_says_why(rigprof, server, tmp_path, user, password, cause):
     done = rigprof("doctor", "--sudo", *server.options, *targets_file(tmp_path, user, password),
                    start_new_session=True)
