@@ -152,3 +152,40 @@ struct box *box_add(struct report *report, struct box *parent, const char *kind,
         *LIST_PUSH(report->arena, &parent->parts) = box;
     return box;
 }
+
+enum severity severity_from_name(const char *name)
+{
+    if (text_is(name, severity_name(SEVERITY_CRITICAL)))
+        return SEVERITY_CRITICAL;
+    return text_is(name, severity_name(SEVERITY_WARNING)) ? SEVERITY_WARNING : SEVERITY_INFO;
+}
+
+static void copy_section(const struct section *original, struct report *report)
+{
+    struct arena *arena = report->arena;
+    struct section *section = report_add(report, *original);
+    struct schema *schema = arena_copy(arena, original->schema, sizeof *schema);
+    char *rows = arena_alloc(arena, original->rows.count, schema->row_size);
+
+    schema->fields = arena_copy(arena, schema->fields, schema->field_count * sizeof *schema->fields);
+    for (size_t at = 0; at < original->rows.count * schema->row_size; at += schema->row_size)
+        schema_detach_row(
+            schema, memcpy(rows + at, (const char *)original->rows.items + at, schema->row_size), arena);
+    section->schema = schema;
+    section->rows.items = rows;
+    section->missing = why_copy(arena, original->missing);
+    section->incomplete = why_copy(arena, original->incomplete);
+}
+
+struct report *report_copy(const struct report *report, struct arena *arena)
+{
+    struct report *copy = ARENA_NEW(arena, struct report);
+
+    *copy = (struct report){ .arena = arena,
+                             .host = arena_strdup(arena, report->host),
+                             .wall_clock_ns = report->wall_clock_ns,
+                             .simulated = report->simulated };
+    for (size_t i = 0; i < report->sections.count; i++)
+        copy_section(report->sections.items[i], copy);
+    return copy;
+}

@@ -1,6 +1,7 @@
 /* The list by which readers know record types by name. */
 #include "model/events.h"
 #include "model/gpu.h"
+#include "model/history.h"
 #include "model/host_samples.h"
 #include "model/job.h"
 #include "model/link.h"
@@ -13,6 +14,7 @@
 #include "model/process.h"
 #include "model/record.h"
 #include "model/request.h"
+#include "model/snapshot.h"
 #include "model/surroundings.h"
 
 static const struct schema *const types[] = {
@@ -30,6 +32,7 @@ static const struct schema *const types[] = {
 
     &gpu_check_schema, &gpu_identity_schema, &gpu_sample_schema, &gpu_errors_schema, &gpu_link_schema,
     &gpu_instance_schema, &gpu_process_schema, &gpu_xid_schema, &gpu_tick_schema,
+    &gpu_bucket_schema, &host_bucket_schema, &gpu_event_schema,
 
     &host_tick_schema, &sample_gap_schema, &cpu_times_schema, &per_cpu_times_schema,
     &softirq_counts_schema, &kernel_counts_schema, &memory_levels_schema, &stall_times_schema,

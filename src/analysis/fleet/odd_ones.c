@@ -1,8 +1,8 @@
 /* The hosts that differ from the rest. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "analysis/fleet/lineup.h"
+#include "analysis/median.h"
 #include "base/buf.h"
 
 #define MOST_FINDINGS    12
@@ -84,17 +84,6 @@ static double least_difference(enum unit unit)
     return unit < COUNT(least) ? least[unit] : 0;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median_of(double *numbers, size_t count)
-{
-    qsort(numbers, count, sizeof *numbers, compare_numbers);
-    return (numbers[count / 2] + numbers[(count - 1) / 2]) / 2;
-}
-
 static bool number_at(const struct rank *rank, size_t host, double *number)
 {
     struct value value = rank_cell(rank, host).value;
@@ -114,12 +103,8 @@ static void find_outliers(struct search *search, const struct rank *rank)
     if (count < 3)
         return;
 
-    double median = median_of(search->numbers, count);
-
-    for (size_t i = 0; i < count; i++)
-        search->numbers[i] = fabs(search->numbers[i] - median);
-
-    double scatter = LEAST_DEVIATIONS * median_of(search->numbers, count);
+    struct middle middle = middle_of(search->numbers, count);
+    double median = middle.median, scatter = LEAST_DEVIATIONS * middle.deviation;
     double limit = fmax(fmax(scatter, LEAST_SHARE * fabs(median)), least_difference(unit));
     struct value usual = { .type = VALUE_F64, .state = PRESENT, .f64 = median };
     size_t near = 0;

@@ -1,0 +1,34 @@
+#include "analysis/gpus.h"
+
+#include "analysis/gpu/tables.h"
+
+static void *init(const struct analysis_env *env)
+{
+    struct gpu_watch *watch = ARENA_NEW(env->arena, struct gpu_watch);
+
+    watch->arena = env->arena;
+    watch->origin_ns = env->origin_ns;
+    return watch;
+}
+
+static void feed(void *self, const struct record *record)
+{
+    gpu_watch_feed(self, record);
+}
+
+static void finish(void *self, struct report *report)
+{
+    static const struct why unread = { .state = NOT_COLLECTED,
+                                       .reason = "collection ended before they were read" };
+    struct gpu_watch *watch = self;
+    struct alerts alerts = { .arena = report->arena };
+    struct section *section = gpus_report(watch, &alerts, report);
+
+    section->summary_rows = 0;
+    section->missing = watch->ticked ? NULL : &unread;
+    if (watch->ticked)
+        alerts_as_findings(&alerts, report);
+    gpu_watch_release(watch);
+}
+
+const struct analysis gpus_analysis = { .sections = "gpus", .init = init, .feed = feed, .finish = finish };

@@ -1,0 +1,6 @@
+/* The section gpus as it was at the end, and the GPUs' faults as findings: for commands other than top. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const struct analysis gpus_analysis;

@@ -1,0 +1,247 @@
+#include "recording/segments.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/whole_file.h"
+#include "model/history.h"
+#include "model/request.h"
+#include "recording/reader.h"
+#include "recording/writer.h"
+
+/* A restart reads the newest one whole, so it is kept small. */
+#define LARGEST_SEGMENT_BYTES (4 * MIB)
+#define LEAST_SEGMENTS        8
+#define RETRY_NS              (60 * NS_PER_S)
+#define STAMP_DIGITS          16 /* microseconds, of one width so that names sort by time */
+
+struct segments {
+    struct arena arena;
+    struct segments_plan plan;
+    const char *stem; /* "history-HOST" */
+    int folder, lock, fd;
+    struct writer *writer;
+    uint64_t retry_ns;
+    bool unflushed;
+    char notice[256];
+};
+
+struct listing {
+    struct arena arena;
+    LIST(const char *) names; /* oldest first */
+};
+
+PRINTF(2, 3) static void notify(struct segments *segments, const char *fmt, ...)
+{
+    va_list ap;
+
+    va_start(ap, fmt);
+    vsnprintf(segments->notice, sizeof segments->notice, fmt, ap);
+    va_end(ap);
+}
+
+/* The length of what comes before "-TIME.rig"; 0 for any other name. */
+static size_t stem_length(const char *path)
+{
+    size_t length = excess_u64(strlen(path), 1 + STAMP_DIGITS + strlen(".rig"));
+
+    return text_starts(path_base(path), SEGMENT_PREFIX) && text_ends(path, ".rig") && path[length] == '-' &&
+                   strspn(path + length + 1, "0123456789") == STAMP_DIGITS
+               ? length
+               : 0;
+}
+
+bool segments_belong_together(const char *a, const char *b)
+{
+    return stem_length(a) && stem_length(a) == stem_length(b) && strncmp(a, b, stem_length(a)) == 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void list_segments(const struct segments *segments, struct listing *listing)
+{
+    AUTO_DIR DIR *folder = opendir(segments->plan.folder);
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (stem_length(entry->d_name) == strlen(segments->stem) &&
+            text_starts(entry->d_name, segments->stem))
+            *LIST_PUSH(&listing->arena, &listing->names) = arena_strdup(&listing->arena, entry->d_name);
+    if (listing->names.count)
+        qsort(listing->names.items, listing->names.count, sizeof *listing->names.items, compare_names);
+}
+
+static void take_lock(struct segments *segments)
+{
+    struct err err;
+
+    if (!folder_make(segments->plan.folder, &err)) {
+        notify(segments, "History is in memory only: %s", err.text);
+        return;
+    }
+    segments->folder = open(segments->plan.folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    segments->lock = openat(segments->folder, arena_printf(&segments->arena, ".%s.lock", segments->stem),
+                            O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (segments->lock < 0)
+        notify(segments, "History is in memory only: %s: %m", segments->plan.folder);
+    else if (flock(segments->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        notify(segments, "History is in memory only: another rigprof is writing it");
+    if (segments->notice[0])
+        fd_close(&segments->lock);
+}
+
+struct segments *segments_open(struct segments_plan plan)
+{
+    struct segments *segments = must_calloc(1, sizeof *segments);
+
+    *segments = (struct segments){ .plan = plan, .folder = -1, .lock = -1, .fd = -1 };
+
+    char *stem = arena_printf(&segments->arena, SEGMENT_PREFIX "%.100s%s", plan.host,
+                              plan.simulated ? "-simulated" : "");
+
+    for (char *at = stem; *at; at++)
+        *at = (char)(isalnum((unsigned char)*at) || strchr("-.", *at) ? *at : '_');
+    segments->stem = stem;
+    segments->plan.host = arena_strdup(&segments->arena, plan.host);
+    take_lock(segments);
+    return segments;
+}
+
+void segments_load(struct segments *segments, uint64_t since_wall_ns, struct sink sink)
+{
+    struct listing listing = { 0 };
+
+    list_segments(segments, &listing);
+    for (size_t i = 0; i < listing.names.count; i++) {
+        AUTO_FD int fd = openat(segments->folder, listing.names.items[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        struct loss loss = { 0 };
+        struct stat found;
+        struct err err;
+
+        if (fd < 0 || fstat(fd, &found) != 0 || timespec_ns(found.st_mtim) < since_wall_ns)
+            continue;
+        /* One that is only cut short was left by a kill, and lacks nothing that was ever saved. */
+        if ((!recording_read(fd, sink, &loss, &err) || loss.damaged_bytes || loss.lost_frames) &&
+            !segments->notice[0])
+            notify(segments, "History has a gap: %s is damaged", listing.names.items[i]);
+    }
+    arena_release(&listing.arena);
+}
+
+static uint64_t segment_bytes(const struct segments *segments)
+{
+    return MIN(segments->plan.most_bytes / LEAST_SEGMENTS, LARGEST_SEGMENT_BYTES);
+}
+
+/* Leaves room for a whole new one, which goes a little beyond its size before it ends. */
+static void prune(const struct segments *segments)
+{
+    struct listing listing = { 0 };
+    uint64_t total = segment_bytes(segments) * 3 / 2;
+    struct stat found;
+
+    list_segments(segments, &listing);
+    for (size_t i = listing.names.count; i-- > 0;) {
+        if (fstatat(segments->folder, listing.names.items[i], &found, AT_SYMLINK_NOFOLLOW) == 0)
+            total += MAX((uint64_t)found.st_size, 4 * KIB);
+        if (total > segments->plan.most_bytes)
+            unlinkat(segments->folder, listing.names.items[i], 0);
+    }
+    arena_release(&listing.arena);
+}
+
+static void end_segment(struct segments *segments)
+{
+    writer_free(segments->writer);
+    segments->writer = NULL;
+    fd_close(&segments->fd);
+}
+
+static void give_up_for_now(struct segments *segments, int code)
+{
+    notify(segments, "History is in memory only: %s: %s", segments->plan.folder, strerror(code));
+    segments->retry_ns = clock_now_ns() + RETRY_NS;
+    end_segment(segments);
+}
+
+static void begin_segment(struct segments *segments, uint64_t wall_ns)
+{
+    static const char *const sources[] = { HISTORY_SOURCE };
+    struct opening opening = { .host = segments->plan.host,
+                               .wall_clock_ns = wall_ns,
+                               .version = RIGPROF_VERSION,
+                               .simulated = segments->plan.simulated };
+    char name[NAME_MAX];
+
+    prune(segments);
+    snprintf(name, sizeof name, "%s-%0*" PRIu64 ".rig", segments->stem, STAMP_DIGITS,
+             clock_read_ns(CLOCK_REALTIME) / NS_PER_US);
+    segments->fd = openat(segments->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (segments->fd < 0) {
+        give_up_for_now(segments, errno);
+        return;
+    }
+    if (segments->retry_ns)
+        segments->notice[0] = '\0';
+    segments->writer = writer_new(segments->fd);
+    writer_put(segments->writer,
+               &(struct record){ .schema = &opening_schema, .time_ns = wall_ns, .row = &opening });
+    writer_put(segments->writer,
+               &(struct record){ .schema = &request_schema,
+                                 .time_ns = wall_ns,
+                                 .row = &(struct request){ .command = "top", .sources = TEXTS(sources) } });
+}
+
+void segments_put(struct segments *segments, const struct record *record)
+{
+    if (!segments->writer && segments->lock >= 0 && clock_now_ns() >= segments->retry_ns)
+        begin_segment(segments, record->time_ns);
+    if (segments->writer)
+        writer_put(segments->writer, record);
+    segments->unflushed = true;
+}
+
+static void write_out(struct segments *segments, bool last)
+{
+    struct err err;
+
+    if (!(last ? writer_finish : writer_flush)(segments->writer, &err))
+        give_up_for_now(segments, err.code);
+    else if (last)
+        end_segment(segments);
+}
+
+void segments_flush(struct segments *segments)
+{
+    if (segments->writer && segments->unflushed)
+        write_out(segments, (uint64_t)lseek(segments->fd, 0, SEEK_CUR) >= segment_bytes(segments));
+    segments->unflushed = false;
+}
+
+const char *segments_notice(const struct segments *segments)
+{
+    return segments->notice[0] ? segments->notice : NULL;
+}
+
+void segments_close(struct segments *segments)
+{
+    if (!segments)
+        return;
+    if (segments->writer)
+        write_out(segments, true);
+    fd_close(&segments->lock);
+    fd_close(&segments->folder);
+    arena_release(&segments->arena);
+    free(segments);
+}
