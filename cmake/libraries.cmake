@@ -1,5 +1,5 @@
 # Finds the libraries that rigprof links. They are static by default, so that the binary can be copied to a host
-# that has only glibc.
+# that has only glibc. The scripts read the package names from the calls below, one to a line.
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)

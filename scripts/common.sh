@@ -48,8 +48,19 @@ need() {
     apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
+# The packages that cmake/libraries.cmake names.
+library_packages() {
+    sed -En 's/^rigprof_need\([^ ]+ [^ ]+ ([^ )]+).*/\1/p' cmake/libraries.cmake
+}
+
 need_build_tools() {
-    need gcc libc6-dev make cmake libmsgpack-dev libzstd-dev libyaml-dev zlib1g-dev libxlsxwriter-dev libjs-dygraphs
+    # shellcheck disable=SC2046 # a word for each
+    need gcc libc6-dev make cmake libxlsxwriter-dev libjs-dygraphs $(library_packages)
+}
+
+need_release_tools() {
+    need_build_tools
+    need clang lld binutils
 }
 
 need_test_tools() {
@@ -68,7 +79,8 @@ need_browser() {
 
 need_system_tools() {
     need_browser
-    need openssh-client openssh-server openssl sudo
+    need_release_tools
+    need openssh-client openssh-server openssl sudo tcsh qemu-system-x86 qemu-system-arm
 }
 
 need_lint_tools() {

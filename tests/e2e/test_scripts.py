@@ -1,6 +1,7 @@
 """The scripts in scripts/: installing, against stand-ins for apt, and the check of include directions."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,3 +51,15 @@ def test_includes_go_only_down_the_layers(tmp_path, layer, header, allowed):
     done = subprocess.run([sys.executable, SCRIPTS / "check_includes.py", tmp_path],
                           capture_output=True, text=True)
     assert (done.returncode, "a.c" in done.stderr) == (not allowed, not allowed)
+
+
+@pytest.mark.parametrize("code, libraries, complaint", [
+    ("int main(void) { return gettid(); }", [], r"more than glibc 2\.28: .*GLIBC_2\.30"),
+    ("int main(void) { return zlibCompileFlags(); }", ["-lz"], r"more than glibc: libz\.so"),
+])
+def test_a_release_that_needs_more_than_old_glibc_is_refused(tmp_path, code, libraries, complaint):
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-include", "zlib.h", "-xc", "-", "-o", tmp_path / "a",
+                    *libraries],
+                   input=code, text=True, check=True)
+    done = subprocess.run([SCRIPTS / "release", "--check", tmp_path / "a"], capture_output=True, text=True)
+    assert done.returncode == 1 and re.search(complaint, done.stderr)

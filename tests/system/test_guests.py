@@ -1,0 +1,173 @@
+"""`run` and `report` under real kernels for both architectures, with limits that really bite."""
+
+import functools
+import json
+
+import pytest
+
+from guest import MACHINES, boot, release
+from harness import findings, missing
+
+MIB = 1 << 20
+JSON = "-f json -o -"
+
+
+def in_cgroup(name, **limits):
+    """The start of a step that runs under those limits."""
+    return f"""cd /sys/fs/cgroup; echo +cpu +memory >cgroup.subtree_control; mkdir {name}; cd {name}
+        {"; ".join(f"echo {value} >{key.replace('_', '.')}" for key, value in limits.items())}
+        echo $$ >cgroup.procs; cd /work; """
+
+
+STEPS = {
+    # The controller logs that its watchdog ran out, while the other steps run.
+    "watchdog": """cd /sys/module/ipmi_watchdog/parameters
+        printf none >action; echo 1 >timeout; echo >/dev/watchdog""",
+    "tree": f"rigprof run {JSON} -o tree.rig -- sh -c '/bin/true; /bin/true; /bin/sleep 2; exit 3'",
+    "busy": f"rigprof run {JSON} --timeout 2 -- sh -c 'while :; do :; done'",
+    "quota": in_cgroup("quota", cpu_max="25000 100000")
+    + f"rigprof run {JSON} --timeout 3 -- sh -c 'while :; do :; done'",
+    "oom": in_cgroup("oom", memory_max="32M") + f"rigprof run {JSON} -- tail /dev/zero",
+    "swap": "mkswap /dev/vda >&2; swapon /dev/vda; echo 0 >/proc/sys/vm/page-cluster; "
+    + f"rigprof run {JSON} --timeout 5 -- sh -c '" + in_cgroup("swap", memory_max="6M")
+    + """exec awk "BEGIN { s = sprintf(\\"%8000000s\\", 1); while (1) index(s, 2) }"'""",
+    "limited": in_cgroup("limited", cpu_max="150000 100000", memory_max="64M")
+    + f"rigprof report {JSON} --only cpu,memory",
+    "telemetry": in_cgroup("watched", cpu_max="25000 100000")
+    + f"timeout 3 sh -c 'while :; do :; done' & rigprof telemetry {JSON} --duration 2 --interval 0.5",
+    "report": f"echo 0 >/sys/devices/system/cpu/cpu3/online; rigprof report {JSON}",
+    "unprivileged": f"su nobody -c 'rigprof report {JSON}'",
+    "old_glibc": f"/old/ld.so --library-path /old /old/rigprof report {JSON}",
+}
+TWO_SOCKETS = """-smp 4,sockets=2,cores=2
+    -object memory-backend-ram,id=m0,size=256M -numa node,nodeid=0,cpus=0-1,memdev=m0
+    -object memory-backend-ram,id=m1,size=256M -numa node,nodeid=1,cpus=2-3,memdev=m1
+    -numa dist,src=0,dst=1,val=21""".split()
+SERVER = """-smbios type=0,vendor=Acme,version=2.4,date=01/02/2025
+    -smbios type=1,manufacturer=Acme,product=R1,serial=SN7 -smbios type=17,loc_pfx=DIMM,speed=4800
+    -device ipmi-bmc-sim,id=bmc -device isa-ipmi-kcs,bmc=bmc""".split()
+
+
+def old_glibc(architecture):
+    libraries = release(architecture).parent / "sysroot/lib64"
+    if not (libraries / "libc-2.28.so").exists():
+        return {}
+    return {"/old/rigprof": release(architecture), "/old/ld.so": next(libraries.glob("ld-linux*")),
+            **{f"/old/{path.name}": path for path in libraries.glob("lib*.so.?")}}
+
+
+@pytest.fixture(scope="module")
+def booted(tmp_path_factory):
+    @functools.cache
+    def outcome(architecture):
+        disk = tmp_path_factory.mktemp("guest") / "swap"
+        disk.write_bytes(bytes(64 * MIB))
+        slow_disk = ["-drive", f"file={disk},format=raw,if=virtio,throttling.iops-read=50"]
+        x86 = architecture == "x86_64"
+        return boot(architecture, STEPS, files=old_glibc(architecture),
+                    modules=["virtio_blk", *["ipmi_si", "ipmi_devintf", "ipmi_watchdog"] * x86],
+                    options=[*TWO_SOCKETS, *slow_disk, *SERVER * x86])
+    return outcome
+
+
+@pytest.fixture(params=MACHINES)
+def architecture(request):
+    return request.param
+
+
+@pytest.fixture
+def result(booted, architecture):
+    def of(step, code=0):
+        done = booted(architecture)[step]
+        assert done.returncode == code, done.stderr
+        return json.loads(done.stdout)
+    return of
+
+
+def only_on(name):
+    return pytest.mark.parametrize("architecture", [name])
+
+
+def test_run_counts_the_tree_and_names_the_wait(result):
+    report = result("tree", 3)
+    assert (report["tree"]["processes"], report["tree"]["all_seen"]) == (4, True)
+    assert report["result"]["wall_time_s"] >= 2 and report["verdict"]["id"] == "sleeping"
+
+
+def test_a_recording_reads_the_same_on_this_machine(result, booted, architecture, rigprof, tmp_path):
+    (tmp_path / "tree.rig").write_bytes(booted(architecture).files["tree.rig"])
+    assert rigprof.json("render", "tree.rig") == result("tree", 3)
+
+
+def test_a_loop_is_throttled_only_under_a_quota(result):
+    assert result("busy", 124)["verdict"]["id"] == "cpu_serial"
+    report = result("quota", 124)
+    assert report["verdict"]["id"] == "cpu_throttled"
+    assert findings(report, "cpu_throttled")[0]["evidence"]["quota_cpus"] == 0.25
+
+
+def test_an_oom_kill_is_named_with_the_limit(result):
+    [finding] = findings(result("oom", 137), "oom_kill")
+    assert (finding["severity"], finding["evidence"]["oom_kills"]) == ("critical", 1)
+    assert finding["evidence"]["memory_limit_bytes"] == 32 * MIB
+
+
+def test_a_job_that_does_not_fit_its_memory_is_swapping(result):
+    assert result("swap", 124)["verdict"]["id"] == "swapping"
+
+
+def test_telemetry_sees_the_quota_bite(result):
+    assert findings(result("telemetry"), "cpu_throttled")
+
+
+def test_report_gives_the_cgroups_limits(result):
+    report = result("limited")
+    assert (report["cpu"]["quota_cpus"], report["memory"]["cgroup_limit_bytes"]) == (1.5, 64 * MIB)
+    assert findings(report, "cpu_quota")
+
+
+def test_report_counts_sockets_and_nodes_with_a_cpu_offline(result, architecture):
+    report = result("report")
+    assert report["os"]["architecture"] == architecture and report["system"]["virtualization"] == "QEMU"
+    assert report["summary"]["layout"] == "2 sockets, 3 cores, 3 CPUs, 2 NUMA nodes"
+    assert [(cpu["socket"], cpu["numa_node"]) for cpu in report["topology"]] == [(0, 0), (0, 0), (1, 1)]
+    assert [(node["cpus"], node["distances"])
+            for node in report["numa"]] == [("0-1", "10 21"), ("2", "21 10")]
+    assert report["cpu"]["cpus_offline"] == "3" and findings(report, "cpus_offline")
+    assert [(disk["name"], disk["size_bytes"]) for disk in report["disks"]] == [("vda", 64 * MIB)]
+    assert [entry for entry in report["missing"] if entry["state"] == "failed"] == []
+
+
+@only_on("x86_64")
+def test_report_reads_smbios_and_says_what_takes_root(result):
+    report, unprivileged = result("report"), result("unprivileged")
+    assert report["bios"] == unprivileged["bios"] == {"vendor": "Acme", "version": "2.4",
+                                                      "date": "01/02/2025"}
+    assert (report["system"]["product"], report["system"]["serial"]) == ("R1", "SN7")
+    [dimm] = report["dimms"]
+    assert (dimm["locator"], dimm["size_bytes"], dimm["rated_transfers_per_s"]) == ("DIMM 0", 512 * MIB,
+                                                                                    4.8e9)
+    assert {missing(unprivileged, key)["state"]
+            for key in ("system.serial", "dimms", "chassis")} == {"denied"}
+
+
+@only_on("x86_64")
+def test_report_asks_the_management_controller(result):
+    report = result("report")
+    assert (report["chassis"]["power_on"], report["chassis"]["intrusion"]) == (True, False)
+    assert "atchdog" in str(report["event_log"])
+
+
+@only_on("aarch64")
+def test_report_makes_do_with_a_device_tree(result):
+    report = result("report")
+    assert report["system"]["product"] == "linux,dummy-virt" and "sve" in report["isa"]["present"]
+    assert report["dimms"] is None and report["pmu"]["core_pmu"]
+
+
+def test_the_release_runs_on_the_oldest_glibc_that_it_promises(result, architecture):
+    if not old_glibc(architecture):
+        pytest.skip("there is no micromamba to fetch glibc 2.28")
+    report = result("old_glibc")
+    assert report["software"][0] == {"name": "glibc", "version": "2.28"}
+    assert report["cpu"] == result("report")["cpu"]
