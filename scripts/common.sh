@@ -80,7 +80,7 @@ need_browser() {
 need_system_tools() {
     need_browser
     need_release_tools
-    need openssh-client openssh-server openssl sudo tcsh qemu-system-x86 qemu-system-arm
+    need openssh-client openssh-server openssl sudo tcsh busybox qemu-system-x86 qemu-system-arm
 }
 
 need_lint_tools() {
