@@ -174,7 +174,7 @@ static bool open_binaries(struct fleet *fleet, struct err *err)
     for (size_t i = 0; i < paths.count; i++)
         if (!binary_open(LIST_PUSH(&fleet->arena, &fleet->binaries), paths.items[i], &fleet->arena, err))
             return err_wrap(err, "--agent-binary");
-    return binary_open(LIST_PUSH(&fleet->arena, &fleet->binaries), "/proc/self/exe", &fleet->arena, err);
+    return binary_open(LIST_PUSH(&fleet->arena, &fleet->binaries), OWN_BINARY, &fleet->arena, err);
 }
 
 static bool could_answer(const struct fleet *fleet)

@@ -39,7 +39,7 @@ def test_the_odd_one_out_leads_in_every_format_for_people(rigprof, fleet, tmp_pa
 
 def test_hosts_that_are_alike_are_said_to_be_and_share_their_findings(fleet):
     text = fleet(**dict.fromkeys("ab", {f"{CPU}/intel_pstate/no_turbo": 1}))
-    assert "All 2 hosts are alike." in text and text.count("All hosts: Turbo is off") == 1
+    assert "The 2 hosts are alike." in text and text.count("All hosts: Turbo is off") == 1
 
 
 def test_a_device_that_one_host_lacks_is_one_difference(fleet):

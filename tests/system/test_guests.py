@@ -2,11 +2,12 @@
 
 import functools
 import json
+import os
 
 import pytest
 
 from guest import MACHINES, boot, release
-from harness import findings, missing
+from harness import BUILD, findings, missing
 
 MIB = 1 << 20
 JSON = "-f json -o -"
@@ -20,9 +21,8 @@ def in_cgroup(name, **limits):
 
 
 STEPS = {
-    # The controller logs that its watchdog ran out, while the other steps run.
-    "watchdog": """cd /sys/module/ipmi_watchdog/parameters
-        printf none >action; echo 1 >timeout; echo >/dev/watchdog""",
+    # Set Sensor Reading to 91; then Add SEL Entry, in which that sensor passes its upper critical threshold.
+    "controller": "ipmi_request 4 30 7 1 5b; ipmi_request a 44 0 0 2 0 0 0 0 20 0 4 1 7 1 59 5b 5a",
     "tree": f"rigprof run {JSON} -o tree.rig -- sh -c '/bin/true; /bin/true; /bin/sleep 2; exit 3'",
     "busy": f"rigprof run {JSON} --timeout 2 -- sh -c 'while :; do :; done'",
     "quota": in_cgroup("quota", cpu_max="25000 100000")
@@ -43,9 +43,20 @@ TWO_SOCKETS = """-smp 4,sockets=2,cores=2
     -object memory-backend-ram,id=m0,size=256M -numa node,nodeid=0,cpus=0-1,memdev=m0
     -object memory-backend-ram,id=m1,size=256M -numa node,nodeid=1,cpus=2-3,memdev=m1
     -numa dist,src=0,dst=1,val=21""".split()
-SERVER = """-smbios type=0,vendor=Acme,version=2.4,date=01/02/2025
-    -smbios type=1,manufacturer=Acme,product=R1,serial=SN7 -smbios type=17,loc_pfx=DIMM,speed=4800
-    -device ipmi-bmc-sim,id=bmc -device isa-ipmi-kcs,bmc=bmc""".split()
+SMBIOS = """-smbios type=0,vendor=Acme,version=2.4,date=01/02/2025
+    -smbios type=1,manufacturer=Acme,product=R1,serial=SN7 -smbios type=17,loc_pfx=DIMM,speed=4800""".split()
+
+
+def controller(folder):
+    """QEMU's options for one with a thermometer: sensor 7, in half degrees, and critical at 45. QEMU gives
+    readings only to compact records and only full ones have units, so it has one of each."""
+    def record(kind, rest):
+        body = bytes.fromhex(f"20 00 07 03 01 60 04 01 01 0000 0000 1000 {rest} c5") + b"Inlet"
+        return bytes([0, 0, 0x51, kind, len(body)]) + body
+
+    full = "00 01 00 00 05 00 00 00 00 f0 00 00 00 00 ff 00 00 5a" + "00" * 9
+    (folder / "sdr").write_bytes(record(2, "c0" + "00" * 10) + record(1, full))
+    return ["-device", f"ipmi-bmc-sim,id=bmc,sdrfile={folder}/sdr", "-device", "isa-ipmi-kcs,bmc=bmc"]
 
 
 def old_glibc(architecture):
@@ -60,13 +71,13 @@ def old_glibc(architecture):
 def booted(tmp_path_factory):
     @functools.cache
     def outcome(architecture):
-        disk = tmp_path_factory.mktemp("guest") / "swap"
-        disk.write_bytes(bytes(64 * MIB))
-        slow_disk = ["-drive", f"file={disk},format=raw,if=virtio,throttling.iops-read=50"]
+        folder = tmp_path_factory.mktemp("guest")
+        (folder / "swap").write_bytes(bytes(64 * MIB))
+        slow_disk = ["-drive", f"file={folder}/swap,format=raw,if=virtio,throttling.iops-read=50"]
         x86 = architecture == "x86_64"
-        return boot(architecture, STEPS, files=old_glibc(architecture),
-                    modules=["virtio_blk", *["ipmi_si", "ipmi_devintf", "ipmi_watchdog"] * x86],
-                    options=[*TWO_SOCKETS, *slow_disk, *SERVER * x86])
+        return boot(architecture, STEPS, [BUILD / "workloads/ipmi_request"], old_glibc(architecture),
+                    modules=["virtio_blk", *["ipmi_si", "ipmi_devintf"] * x86],
+                    options=[*TWO_SOCKETS, *slow_disk, *(SMBIOS + controller(folder)) * x86])
     return outcome
 
 
@@ -152,10 +163,17 @@ def test_report_reads_smbios_and_says_what_takes_root(result):
 
 
 @only_on("x86_64")
-def test_report_asks_the_management_controller(result):
+def test_report_asks_the_management_controller(result, booted, architecture):
+    if os.uname().machine != architecture:
+        pytest.skip("the workloads are built for this machine only")
+    assert booted(architecture)["controller"].returncode == 0
     report = result("report")
     assert (report["chassis"]["power_on"], report["chassis"]["intrusion"]) == (True, False)
-    assert "atchdog" in str(report["event_log"])
+    assert [(row["name"], row["value"], row["critical"])
+            for row in report["sensors"]] == [("Inlet", 45.5, 45)]
+    [event] = report["event_log"]
+    assert (event["sensor"], event["event"], event["asserted"]) == (7, "above the upper critical limit", True)
+    assert findings(report, "thermal_events")
 
 
 @only_on("aarch64")

@@ -183,6 +183,16 @@ def test_each_failing_host_costs_only_its_own_result(rigprof, sshd, tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+def test_a_failed_host_comes_before_the_news_that_the_rest_are_alike(remote):
+    text = " ".join(remote("report", "--only", "cpu", targets=f"a,b,dead:{free_port()}").stdout.split())
+    assert text.index("dead failed") < text.index("The other 2 hosts are alike.") and "All hosts" not in text
+
+
+def test_hosts_are_not_called_alike_when_one_has_a_warning_of_its_own(remote, tmp_path):
+    done = remote("run", "--only", "tree", "sh", "-c", f"! mkdir {tmp_path}/first 2>&-", targets="n[1-3]")
+    assert "The job exited with code 1" in done.stderr and "stands out" not in done.stderr
+
+
 @pytest.mark.parametrize("command", [["doctor"], ["run", "true"]])
 def test_when_every_host_fails_the_exit_code_is_1(rigprof, sshd, command):
     done = rigprof(command[0], *sshd.options, "--target", f"a:{free_port()}", *command[1:])
@@ -305,6 +315,13 @@ def test_an_agent_binary_that_fits_is_preferred(rigprof, tmp_path):
     with Sshd(tmp_path / "sshd") as fresh:
         rigprof("doctor", *fresh.options, "--target", "a", "--agent-binary", "agent", check=True)
     assert next((fresh.cache / "rigprof").iterdir()).read_bytes().endswith(b"marked")
+
+
+def test_an_agent_binary_that_is_not_rigprof_is_named_and_not_kept(rigprof, tmp_path):
+    with Sshd(tmp_path / "sshd") as fresh:
+        done = rigprof("doctor", *fresh.options, "--target", "a", "--agent-binary", "/bin/true")
+    assert done.returncode == 1 and "/bin/true does not run there as rigprof: true" in done.stderr
+    assert list((fresh.cache / "rigprof").iterdir()) == []
 
 
 def test_a_terminal_shows_a_line_for_each_host_and_then_takes_them_away(rigprof, sshd, tmp_path):

@@ -26,10 +26,37 @@ static void repeat_finding(const struct lineup *lineup, const struct report *con
         same_words &= !like || text_is(like->summary, finding->summary);
     }
     report_add_finding(overview, finding->id, finding->severity, "%s%s: %s",
-                       count == lineup->count && count > 1 ? "All hosts" : lineup_name(lineup, has, 1),
+                       count == lineup->count && count > 1 ? lineup->everyone : lineup_name(lineup, has, 1),
                        same_words ? "" : arena_printf(overview->arena, ", such as %s", lineup->names[first]),
                        finding->summary)
         ->advice = finding->advice;
+}
+
+static bool warnings_are_shared(const struct lineup *lineup, const struct report *const *reports)
+{
+    for (size_t host = 0; host < lineup->count; host++) {
+        for (size_t i = 0; i < reports[host]->findings.count; i++) {
+            const struct finding *finding = reports[host]->findings.items[i];
+
+            /* If each has those of the one before, all have the same. */
+            if (finding->severity != SEVERITY_INFO &&
+                !finding_like(reports[(host + 1) % lineup->count], finding))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void report_alike(const struct lineup *lineup, bool some_failed)
+{
+    const char *hosts =
+        arena_printf(lineup->overview->arena, "%s%zu hosts", some_failed ? "other " : "", lineup->count);
+
+    if (lineup->exact)
+        report_add_finding(lineup->overview, "hosts_alike", SEVERITY_INFO, "The %s are alike.", hosts);
+    else if (lineup->count > 2) /* of two measurements, neither can stand out */
+        report_add_finding(lineup->overview, "hosts_alike", SEVERITY_INFO, "None of the %s stands out.",
+                           hosts);
 }
 
 static void report_failures(const struct document *document, struct report *overview)
@@ -86,12 +113,14 @@ struct report *fleet_overview(const struct document *document, bool exact, struc
         lineup.flats[lineup.count] = flat_of(document->reports[host], arena);
         flat_release(&lineup.flats[lineup.count++]); /* the nodes stay; only looking them up by key goes */
     }
+    lineup.everyone = lineup.count < document->count ? "All with a result" : "All hosts";
 
     const struct rank *root = lineup_ranks(&lineup);
+    bool alike = lineup.count > 1 && !odd_ones_report(&lineup, root) && warnings_are_shared(&lineup, reports);
 
-    if (lineup.count > 1)
-        odd_ones_report(&lineup, root);
     report_failures(document, lineup.overview);
+    if (alike)
+        report_alike(&lineup, lineup.count < document->count);
     for (size_t host = 0; host < lineup.count; host++)
         for (size_t i = 0; i < reports[host]->findings.count; i++)
             if (!finding_like(lineup.overview, reports[host]->findings.items[i]))

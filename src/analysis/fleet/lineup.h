@@ -7,6 +7,7 @@ struct lineup {
     struct report *overview;
     size_t count; /* of the hosts that have a result */
     const char **names;
+    const char *everyone; /* what to call all of them */
     struct flat *flats;
     bool exact;
 };
@@ -33,5 +34,6 @@ const char *rank_text(const struct rank *rank, size_t host, struct arena *arena)
 /* "a, b and 14 more": those whose entry of `groups` is `group`. */
 const char *lineup_name(const struct lineup *lineup, const size_t *groups, size_t group);
 
-void odd_ones_report(const struct lineup *lineup, const struct rank *root);
+/* False when there are none. */
+bool odd_ones_report(const struct lineup *lineup, const struct rank *root);
 void side_by_side_report(const struct lineup *lineup, const struct rank *root);

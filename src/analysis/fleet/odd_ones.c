@@ -167,7 +167,7 @@ static void tell(struct search *search, struct oddity *first)
                        text.data);
 }
 
-void odd_ones_report(const struct lineup *lineup, const struct rank *root)
+bool odd_ones_report(const struct lineup *lineup, const struct rank *root)
 {
     struct report *overview = lineup->overview;
     struct search search = { .lineup = lineup,
@@ -187,8 +187,5 @@ void odd_ones_report(const struct lineup *lineup, const struct rank *root)
     if (search.found.count > told)
         report_add_table(overview, "odd_ones_out", "Odd ones out", &oddity_schema, search.found.items,
                          search.found.count);
-    if (!search.found.count && (lineup->exact || lineup->count > 2))
-        report_add_finding(overview, "hosts_alike", SEVERITY_INFO,
-                           lineup->exact ? "All %zu hosts are alike." : "None of the %zu hosts stands out.",
-                           lineup->count);
+    return search.found.count;
 }

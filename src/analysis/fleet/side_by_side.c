@@ -86,7 +86,7 @@ static void add_column_per_group(const struct lineup *lineup, const struct rank 
     }
     for (size_t i = 0; i < count; i++)
         columns[i] = (struct field){ .label = !i           ? "What"
-                                              : count == 2 ? "All hosts"
+                                              : count == 2 ? lineup->everyone
                                                            : lineup_name(lineup, groups, i),
                                      .type = VALUE_TEXT };
 

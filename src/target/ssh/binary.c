@@ -89,7 +89,9 @@ bool binary_open(struct binary *binary, const char *path, struct arena *arena, s
     void *bytes = mmap(NULL, (size_t)found.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 
     if (bytes != MAP_FAILED)
-        *binary = (struct binary){ .bytes = bytes, .size = (size_t)found.st_size };
+        *binary = (struct binary){ .name = text_is(path, OWN_BINARY) ? "this program" : path,
+                                   .bytes = bytes,
+                                   .size = (size_t)found.st_size };
     if (binary->bytes && inspect(binary, arena))
         return true;
     binary_close(binary);

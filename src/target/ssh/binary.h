@@ -4,7 +4,10 @@
 #include "base/arena.h"
 #include "base/err.h"
 
+#define OWN_BINARY "/proc/self/exe"
+
 struct binary {
+    const char *name; /* for messages */
     const char *bytes;
     size_t size;
     const char *architecture; /* as uname spells it */

@@ -100,9 +100,9 @@ bool bootstrap_hear(struct bootstrap *bootstrap, const char *line, struct err *e
         answer_system(bootstrap, said + strlen("system "));
     else if (text_is(said, "send") && bootstrap->chosen)
         channel_lend(bootstrap->channel, bootstrap->chosen->bytes, bootstrap->chosen->size);
-    else if (text_starts(said, "unfit"))
-        snprintf(bootstrap->unfit, sizeof bootstrap->unfit, "this rigprof does not run there:%s",
-                 said + strlen("unfit"));
+    else if (text_starts(said, "unfit") && bootstrap->chosen)
+        snprintf(bootstrap->unfit, sizeof bootstrap->unfit, "%s does not run there as rigprof:%s",
+                 bootstrap->chosen->name, said + strlen("unfit"));
     else if (text_is(said, "nowhere"))
         return explain_nowhere(bootstrap, err);
     else if (text_is(said, "no-sudo") || text_is(said, "refused"))

@@ -9,7 +9,10 @@
     }
 
     runs() {
-        "$1" --version </dev/null >/dev/null 2>&1
+        case $("$1" --version </dev/null 2>/dev/null) in
+        "rigprof "*) ;;
+        *) return 1 ;;
+        esac
     }
 
     is_private() {
