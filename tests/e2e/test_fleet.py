@@ -50,3 +50,8 @@ def test_a_device_that_one_host_lacks_is_one_difference(fleet):
 
 def test_of_two_hosts_neither_is_the_usual_one(fleet):
     assert "b: BIOS version 2.1, against 2.4 (a)." in fleet(a={}, b=OLD_BIOS)
+
+
+def test_rows_that_all_hosts_share_are_shown_when_there_is_nothing_else(rigprof, fleet):
+    assert "CPU0_DIMM_A1" not in fleet(a={}, b={})
+    assert "CPU0_DIMM_A1 size 32 GiB" in " ".join(rigprof("render", "--only", "dimms", "all/").stdout.split())

@@ -59,7 +59,8 @@ def test_the_binary_goes_elsewhere_when_a_folder_is_noexec_or_full(rigprof, serv
 
 def test_a_password_from_the_file_logs_in_and_shows_nowhere(rigprof, server, tmp_path):
     log = tmp_path / "execs"
-    done = rigprof.under("strace", "-fvqqs", "9999", "-e", "trace=execve", "-o", log)(
+    no_leak_check = "ASAN_OPTIONS=detect_leaks=0"  # which cannot work under ptrace
+    done = rigprof.under("strace", "-fvqqs", "9999", "-E", no_leak_check, "-e", "trace=execve", "-o", log)(
         "run", "--debug", "--sudo", "-o", "out/", *server.client(key=False), *targets_file(tmp_path, "asks"),
         "sh", "-c", "env; cat /proc/[0-9]*/cmdline; cat; id -un", start_new_session=True, errors="replace")
     assert (done.returncode, done.stdout.endswith("asks\n")) == (0, True), done.stderr

@@ -21,17 +21,17 @@ static bool anyone_has(const struct lineup *lineup, const struct rank *rank)
     return false;
 }
 
-/* All of a section's own values, and those of its rows where they differ. */
+/* All the values of the first `levels`, and those below where they differ. A section's own are the first. */
 /* NOLINTNEXTLINE(misc-no-recursion): a section holds rows, and a row values. */
-static void gather(const struct lineup *lineup, const struct rank *parent, bool all, struct leaves *leaves)
+static void gather(const struct lineup *lineup, const struct rank *parent, int levels, struct leaves *leaves)
 {
     for (size_t i = 0; i < parent->parts.count; i++) {
         const struct rank *rank = parent->parts.items[i];
 
-        if (rank->sample->field && anyone_has(lineup, rank) && (all || differs(lineup, rank)))
+        if (rank->sample->field && anyone_has(lineup, rank) && (levels > 0 || differs(lineup, rank)))
             *LIST_PUSH(lineup->overview->arena, &leaves->list) = rank;
         if (lineup->exact)
-            gather(lineup, rank, false, leaves);
+            gather(lineup, rank, levels - 1, leaves);
     }
 }
 
@@ -129,13 +129,24 @@ static void add_row_per_host(const struct lineup *lineup, const struct rank *sec
     }
 }
 
-void side_by_side_report(const struct lineup *lineup, const struct rank *root)
+static bool add_tables(const struct lineup *lineup, const struct rank *root, int levels)
 {
+    bool added = false;
+
     for (size_t i = 0; i < root->parts.count; i++) {
         struct leaves leaves = { 0 };
 
-        gather(lineup, root->parts.items[i], true, &leaves);
+        gather(lineup, root->parts.items[i], levels, &leaves);
+        added |= leaves.list.count > 0;
         if (leaves.list.count)
             (lineup->exact ? add_column_per_group : add_row_per_host)(lineup, root->parts.items[i], &leaves);
     }
+    return added;
+}
+
+/* Rows on which all agree are left out, unless there is nothing else to show. */
+void side_by_side_report(const struct lineup *lineup, const struct rank *root)
+{
+    if (!add_tables(lineup, root, 1))
+        add_tables(lineup, root, 2);
 }
