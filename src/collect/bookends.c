@@ -34,7 +34,8 @@ void bookend_open(struct sink sink, struct root root, const struct request *requ
     struct opening opening = { .host = host_name(files, request),
                                .boot_id = file_text(files, "proc/sys/kernel/random/boot_id"),
                                .wall_clock_ns = clock_read_ns(CLOCK_REALTIME),
-                               .version = RIGPROF_VERSION };
+                               .version = RIGPROF_VERSION,
+                               .simulated = KNOWN(request->demo_gpus) };
 
     if (request->redact.value)
         opening.boot_id = some_text(NULL);

@@ -21,6 +21,7 @@ struct collector {
     struct arena arena;
     struct source_env source_env;
     struct job job;
+    struct beat beat;
     LIST(struct instance) instances;
     struct watch timer, news;
     uint64_t deadline_ns; /* 0 until the first drain */
@@ -253,6 +254,7 @@ struct collector *collector_start(struct collector_env env, const struct request
         .loop = env.loop,
         .arena = &collector->arena,
         .sink = env.sink,
+        .beat = &collector->beat,
         .job = request->job.count ? &collector->job : NULL,
         .wake = wake,
         .collector = collector,

@@ -1,6 +1,7 @@
 #include "collect/sources.h"
 
 #include "source/capabilities.h"
+#include "source/gpu/gpu.h"
 #include "source/host/activity.h"
 #include "source/host/surroundings.h"
 #include "source/job/artifact.h"
@@ -10,7 +11,7 @@
 
 static const struct source *const sources[] = {
     &tree_source,         &surroundings_source, &event_file_source, &artifact_source,
-    &capabilities_source, &inventory_source,    &activity_source,
+    &capabilities_source, &inventory_source,    &activity_source,   &gpu_source,
 };
 
 const struct source *source_find(const char *name)

@@ -18,6 +18,8 @@ static const struct field request_fields[] = {
     { FIELD(request, event_json) },
     { FIELD(request, instrumentation) },
     { FIELD(request, artifact) },
+    { FIELD(request, samples) },
+    { FIELD(request, demo_gpus) },
 };
 const struct schema request_schema = SCHEMA(request);
 

@@ -11,6 +11,8 @@ struct request {
     struct texts sources;
     struct texts sections; /* those that are wanted, so that a source can spare itself the rest */
     struct opt_u64 interval_ns, duration_ns;
+    struct opt_u64 samples;   /* how many to take, once the GPUs have answered */
+    struct opt_u64 demo_gpus; /* simulate this many, and read no real one */
     struct opt_text sysroot;
     struct opt_bool redact, capture;
 

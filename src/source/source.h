@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "base/root.h"
 #include "model/request.h"
+#include "source/beat.h"
 
 /* The launched job, as sources see it. */
 struct job {
@@ -29,6 +30,7 @@ struct source_env {
     struct loop *loop;
     struct arena *arena; /* lasts until after `close` */
     struct sink sink;
+    struct beat *beat;
     struct job *job; /* NULL when none is launched */
     void (*wake)(void *collector);
     void *collector;

@@ -2,8 +2,6 @@
 
 #include "source/host/sampling/offload.h"
 
-/* Slow samplers start this long before a sample, so that their reading is part of it. */
-#define MOST_LEAD_NS (250 * NS_PER_MS)
 /* A last interval shorter than this, and than a quarter of the others, would be noise and make false peaks.
  */
 #define SLIVER_NS (100 * NS_PER_MS)
@@ -35,7 +33,7 @@ static void *prepare(const struct source_env *env, UNUSED struct err *err)
     bool all = !names_any(request->sections);
 
     self->env = env;
-    self->interval_ns = request->interval_ns.value ? request->interval_ns.value : NS_PER_S;
+    self->interval_ns = beat_interval_ns(request);
     self->stat_set.files = (struct files){ .root = env->root, .arena = env->arena };
     self->stat.file = kept_new(&self->stat_set, "proc/stat");
     for (size_t i = 0; i < SAMPLER_COUNT; i++) {
@@ -68,13 +66,9 @@ static void sample(struct activity *self, uint64_t now_ns)
     self->sampled_ns = now_ns;
 }
 
-/* Samples keep to the first one's beat. After a delay, those missed are skipped, as is one that is too near.
- */
 static void schedule(struct activity *self, uint64_t now_ns)
 {
-    uint64_t late_ns = now_ns - self->due_ns + self->interval_ns / 2;
-
-    self->due_ns += (late_ns / self->interval_ns + 1) * self->interval_ns;
+    self->due_ns = beat_next_ns(self->due_ns, now_ns, self->interval_ns);
     self->slow_pending = false;
     for (size_t i = 0; i < self->slow_count; i++)
         self->slow_pending |= offload_is_needed(self->slow[i]);
@@ -85,17 +79,24 @@ static void begin(void *instance)
 {
     struct activity *self = instance;
 
-    self->due_ns = clock_now_ns();
-    sample(self, self->due_ns);
+    self->due_ns = beat_start(self->env->beat);
+    sample(self, clock_now_ns());
     schedule(self, self->due_ns);
     start_slow(self); /* in case it all ends within the first interval */
+}
+
+static bool has_enough(const struct activity *self)
+{
+    return KNOWN(self->env->request->samples) && self->samples >= self->env->request->samples.value;
 }
 
 static uint64_t drain(void *instance, uint64_t now_ns, bool last)
 {
     struct activity *self = instance;
-    uint64_t lead_ns = MIN(self->interval_ns / 2, MOST_LEAD_NS);
+    uint64_t lead_ns = beat_lead_ns(self->interval_ns);
 
+    if (self->env->beat->held || has_enough(self))
+        return NEVER;
     if (self->samples == 0) {
         begin(self);
     } else if (last) {
@@ -108,7 +109,7 @@ static uint64_t drain(void *instance, uint64_t now_ns, bool last)
         start_slow(self);
         self->slow_pending = false;
     }
-    return self->due_ns - (self->slow_pending ? lead_ns : 0);
+    return has_enough(self) ? NEVER : self->due_ns - (self->slow_pending ? lead_ns : 0);
 }
 
 static void close_activity(void *instance, UNUSED bool collected)

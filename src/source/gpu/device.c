@@ -1,0 +1,193 @@
+#include "source/gpu/device.h"
+
+#include <stdlib.h>
+
+#include "base/worker.h"
+
+/* Until a reading has taken this long, the one before it still stands. */
+#define STALE_AFTER_NS NS_PER_S
+
+static const uint64_t tier_period_ns[TIER_COUNT] = {
+    [TIER_DETAILS] = 3 * NS_PER_S, [TIER_PARTITIONS] = 30 * NS_PER_S, [TIER_INVENTORY] = 300 * NS_PER_S
+};
+
+/* The worker's own. */
+struct errand {
+    struct driver *driver;
+    void *gpu;
+    struct arena arena;
+    struct gpu_reading reading;
+};
+
+static void work(void *data)
+{
+    struct errand *errand = data;
+    struct gpu_reading *reading = &errand->reading;
+
+    arena_reset(&errand->arena);
+    *reading = (struct gpu_reading){
+        .now_ns = clock_now_ns(), .tier = reading->tier, .arena = &errand->arena, .sample.status = GPU_OK
+    };
+    errand->driver->provider->read(errand->gpu, reading);
+}
+
+static void release(void *data)
+{
+    struct errand *errand = data;
+
+    arena_release(&errand->arena);
+    driver_drop(errand->driver);
+    free(errand);
+}
+
+static void done(void *self)
+{
+    struct device *device = self;
+
+    if (!device->answered && !device->provider->instant)
+        source_wake(device->env);
+    device->fresh = device->answered = true;
+}
+
+static void identify(struct device *device, const struct gpu_identity *identity, uint64_t index)
+{
+    arena_release(&device->identity_arena);
+    device->identity = *(const struct gpu_identity *)schema_copy_row(&gpu_identity_schema, identity,
+                                                                     &device->identity_arena);
+    device->identity.index = index;
+    device->identity_told = false;
+}
+
+struct device *device_new(const struct source_env *env, struct driver *driver, const struct found_gpu *found,
+                          uint64_t index)
+{
+    struct device *device = must_calloc(1, sizeof *device);
+    struct errand *errand = must_calloc(1, sizeof *errand);
+    struct worker_task task = {
+        .work = work, .release = release, .data = errand, .done = done, .self = device
+    };
+
+    *errand = (struct errand){ .driver = driver_hold(driver), .gpu = found->self };
+    *device = (struct device){
+        .env = env, .provider = driver->provider, .worker = worker_new(env->loop, task), .errand = errand
+    };
+    identify(device, &found->identity, index);
+    return device;
+}
+
+static enum gpu_tier take_tier(struct device *device, uint64_t now_ns, enum gpu_tier least)
+{
+    uint64_t slack_ns = beat_interval_ns(device->env->request) / 2;
+    enum gpu_tier tier = TIER_INVENTORY;
+
+    while (tier > least && now_ns + slack_ns < device->tier_due_ns[tier])
+        tier--;
+    for (size_t i = 0; i <= tier; i++)
+        device->tier_due_ns[i] = now_ns + tier_period_ns[i];
+    return tier;
+}
+
+void device_start(struct device *device, uint64_t now_ns, enum gpu_tier least)
+{
+    if (device->fresh || worker_busy(device->worker))
+        return;
+    device->errand->reading.tier = take_tier(device, now_ns, least);
+    device->started_ns = now_ns;
+    if (device->provider->instant) {
+        work(device->errand);
+        done(device);
+    } else if (!worker_start(device->worker)) {
+        device->sample.status = NULL;
+        device->tier_due_ns[TIER_INVENTORY] = 0;
+    }
+}
+
+static struct gpu_sample sample_without_readings(const char *status)
+{
+    static const struct why stale = { .state = FAILED, .reason = "the driver has not answered" };
+    static const struct why lost = { .state = FAILED, .reason = "the driver has lost the GPU" };
+    static const struct why asleep = { .state = NOT_COLLECTED, .reason = "asking would wake the GPU" };
+    struct gpu_sample sample = { .status = status };
+
+    schema_set_missing(&gpu_sample_schema, &sample,
+                       text_is(status, GPU_LOST)     ? &lost
+                       : text_is(status, GPU_ASLEEP) ? &asleep
+                                                     : &stale);
+    return sample;
+}
+
+static bool same_text(struct opt_text a, struct opt_text b)
+{
+    return a.state == b.state && (!KNOWN(a) || text_is(a.value, b.value));
+}
+
+static void take_reading(struct device *device, const struct gpu_reading *reading)
+{
+    const struct gpu_identity *now = &reading->identity, *before = &device->identity;
+    bool ok = text_is(reading->sample.status, GPU_OK);
+
+    device->sample = ok ? reading->sample : sample_without_readings(reading->sample.status);
+    if (!ok)
+        device->tier_due_ns[TIER_INVENTORY] = 0; /* it may come back changed */
+    if (KNOWN(now->vendor) && !(same_text(now->uuid, before->uuid) && same_text(now->name, before->name) &&
+                                same_text(now->address, before->address)))
+        identify(device, now, before->index);
+}
+
+static void emit_details(struct device *device, struct gpu_reading *reading, uint64_t now_ns)
+{
+    struct sink sink = device->env->sink;
+    uint64_t index = device->identity.index;
+
+    reading->errors.index = index;
+    SINK_PUT(sink, gpu_errors, now_ns, &reading->errors);
+    for (size_t i = 0; i < reading->links.count; i++) {
+        reading->links.items[i].gpu = index;
+        SINK_PUT(sink, gpu_link, now_ns, &reading->links.items[i]);
+    }
+    for (size_t i = 0; i < reading->instances.count; i++) {
+        reading->instances.items[i].gpu = index;
+        SINK_PUT(sink, gpu_instance, now_ns, &reading->instances.items[i]);
+    }
+    for (size_t i = 0; i < reading->processes.count; i++) {
+        reading->processes.items[i].gpu = index;
+        SINK_PUT(sink, gpu_process, now_ns, &reading->processes.items[i]);
+    }
+    device->process_count = reading->processes.count;
+}
+
+void device_emit(struct device *device, struct xid_echoes *echoes, uint64_t now_ns)
+{
+    struct sink sink = device->env->sink;
+    struct gpu_reading *reading = &device->errand->reading;
+
+    if (device->fresh)
+        take_reading(device, reading);
+    else if (!device->sample.status ||
+             (worker_busy(device->worker) && now_ns - device->started_ns >= STALE_AFTER_NS))
+        device->sample = sample_without_readings(GPU_STALE);
+    if (!device->identity_told)
+        SINK_PUT(sink, gpu_identity, now_ns, &device->identity);
+    device->identity_told = true;
+    device->sample.index = device->identity.index;
+    SINK_PUT(sink, gpu_sample, now_ns, &device->sample);
+    if (!device->fresh)
+        return;
+    device->fresh = false;
+    if (reading->tier >= TIER_DETAILS && text_is(reading->sample.status, GPU_OK))
+        emit_details(device, reading, now_ns);
+    for (size_t i = 0; i < reading->xids.count; i++) {
+        struct gpu_xid *xid = &reading->xids.items[i];
+
+        xid->gpu = some_u64(device->identity.index);
+        if (xid_is_new(echoes, xid, XID_FROM_LIBRARY, now_ns))
+            SINK_PUT(sink, gpu_xid, now_ns, xid);
+    }
+}
+
+void device_free(struct device *device)
+{
+    worker_free(device->worker);
+    arena_release(&device->identity_arena);
+    free(device);
+}

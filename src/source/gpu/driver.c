@@ -1,0 +1,54 @@
+#include "source/gpu/driver.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+const struct why why_one_reading = { .state = NOT_COLLECTED, .reason = "a rate takes two readings" };
+
+void row_explain(const struct schema *schema, void *row, const struct why *why)
+{
+    for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
+        struct value value = field_get(field, row);
+
+        if (field->optional && value.state == NOT_COLLECTED && !value.why)
+            field_set(field, row, (struct value){ .type = field->type, .state = why->state, .why = why });
+    }
+}
+
+struct driver *driver_new(const struct gpu_provider *provider, struct root root, uint64_t simulated_count)
+{
+    struct driver *driver = must_calloc(1, sizeof *driver);
+    struct root own = { .fd = fcntl(root.fd, F_DUPFD_CLOEXEC, 0), .live = root.live };
+
+    driver->provider = provider;
+    driver->discovery = (struct discovery){ .files = { .root = own, .arena = &driver->arena },
+                                            .simulated_count = simulated_count };
+    driver->holders = 1;
+    return driver;
+}
+
+void driver_open(void *self)
+{
+    struct driver *driver = self;
+
+    driver->provider->open(&driver->discovery);
+}
+
+struct driver *driver_hold(struct driver *driver)
+{
+    driver->holders++;
+    return driver;
+}
+
+void driver_drop(void *self)
+{
+    struct driver *driver = self;
+
+    if (atomic_fetch_sub(&driver->holders, 1) > 1)
+        return;
+    if (driver->provider->close)
+        driver->provider->close(&driver->discovery);
+    root_close(&driver->discovery.files.root);
+    arena_release(&driver->arena);
+    free(driver);
+}
