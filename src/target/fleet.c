@@ -29,7 +29,7 @@ static size_t count_in(const struct fleet *fleet, enum link_state state)
     size_t count = 0;
 
     EACH_LINK(link, fleet)
-    count += link->state == state;
+        count += link->state == state;
     return count;
 }
 
@@ -44,15 +44,13 @@ static void review(void *self)
     struct fleet *fleet = self;
     size_t connecting = count_in(fleet, LINK_CONNECTING);
 
-    EACH_LINK(link, fleet)
-    {
+    EACH_LINK(link, fleet) {
         if (link->state == LINK_WAITING && connecting < fleet->options.parallel) {
             link_connect(link);
             connecting += link->state == LINK_CONNECTING;
         }
     }
-    EACH_LINK(link, fleet)
-    {
+    EACH_LINK(link, fleet) {
         if (link->state == LINK_READY && !(fleet->options.together && connecting))
             link_run(link);
         if (link->state == LINK_CLOSED)
@@ -65,7 +63,7 @@ static void review(void *self)
 static void excuse_all(const struct fleet *fleet)
 {
     EACH_LINK(link, fleet)
-    link_excuse(link);
+        link_excuse(link);
 }
 
 static bool on_held_up(void *self)
@@ -82,8 +80,8 @@ static const char *on_question(void *self, const struct question *question)
     struct fleet *fleet = self;
 
     EACH_LINK(link, fleet)
-    if (link->state == LINK_CONNECTING && link->client.pid == question->session)
-        return passwords_for_ssh(&fleet->passwords, link, question);
+        if (link->state == LINK_CONNECTING && link->client.pid == question->session)
+            return passwords_for_ssh(&fleet->passwords, link, question);
     return NULL;
 }
 
@@ -104,7 +102,7 @@ static void on_job_record(void *self, struct link *link, const struct record *re
 static void give_up(void *self)
 {
     EACH_LINK(link, (struct fleet *)self)
-    link_abandon(link, "it was asked to stop, and did not in time");
+        link_abandon(link, "it was asked to stop, and did not in time");
 }
 
 static void stop_with_jobs(const struct fleet *fleet)
@@ -121,8 +119,7 @@ static void on_signal(struct fleet *fleet, uint64_t number)
     }
     if (number == SIGTTIN || number == SIGTTOU || number == SIGWINCH) /* a remote job has no terminal */
         return;
-    EACH_LINK(link, fleet)
-    {
+    EACH_LINK(link, fleet) {
         link_signal(link, number);
         if (signal_asks_to_stop(number) && link->state != LINK_RUNNING)
             link_abandon(link, "interrupted before it had started");
@@ -157,7 +154,7 @@ static void close_fleet(void *self)
 
     job_streams_close(&fleet->streams, fleet->links);
     EACH_LINK(link, fleet)
-    link_release(link);
+        link_release(link);
     for (size_t i = 0; i < fleet->binaries.count; i++)
         binary_close(&fleet->binaries.items[i]);
     askpass_close(&fleet->askpass);
@@ -180,8 +177,8 @@ static bool open_binaries(struct fleet *fleet, struct err *err)
 static bool could_answer(const struct fleet *fleet)
 {
     EACH_LINK(link, fleet)
-    if (link->host->password && !link->host->key)
-        return true;
+        if (link->host->password && !link->host->key)
+            return true;
     return fleet->options.prompter.ask;
 }
 
