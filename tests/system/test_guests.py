@@ -27,7 +27,9 @@ STEPS = {
     "busy": f"rigprof run {JSON} --timeout 2 -- sh -c 'while :; do :; done'",
     "quota": in_cgroup("quota", cpu_max="25000 100000")
     + f"rigprof run {JSON} --timeout 3 -- sh -c 'while :; do :; done'",
-    "oom": in_cgroup("oom", memory_max="32M") + f"rigprof run {JSON} -- tail /dev/zero",
+    # rigprof is shielded: while the job's memory is being freed, the kernel may look for a second victim.
+    "oom": in_cgroup("oom", memory_max="32M") + "echo -1000 >/proc/self/oom_score_adj; "
+    + f"rigprof run {JSON} -- sh -c 'echo 0 >/proc/self/oom_score_adj; exec tail /dev/zero'",
     "swap": "mkswap /dev/vda >&2; swapon /dev/vda; echo 0 >/proc/sys/vm/page-cluster; "
     + f"rigprof run {JSON} --timeout 5 -- sh -c '" + in_cgroup("swap", memory_max="6M")
     + """exec awk "BEGIN { s = sprintf(\\"%8000000s\\", 1); while (1) index(s, 2) }"'""",
