@@ -79,3 +79,13 @@ void buf_release(struct buf *buf)
     free(buf->data);
     *buf = (struct buf){ 0 };
 }
+
+void buf_add_utf8(struct buf *buf, uint32_t code)
+{
+    size_t more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    uint8_t first = (uint8_t)(more ? 0xFF00 >> (more + 1) | code >> 6 * more : code);
+
+    buf_add(buf, &first, 1);
+    while (more-- > 0)
+        buf_add(buf, &(uint8_t){ 0x80 | (code >> 6 * more & 0x3F) }, 1);
+}

@@ -41,16 +41,6 @@ static uint32_t next_character(struct decoder *decoder)
     return code;
 }
 
-static void add_utf8(struct buf *text, uint32_t code)
-{
-    size_t more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    uint8_t first = (uint8_t)(more ? 0xFF00 >> (more + 1) | code >> 6 * more : code);
-
-    buf_add(text, &first, 1);
-    while (more-- > 0)
-        buf_add(text, &(uint8_t){ 0x80 | (code >> 6 * more & 0x3F) }, 1);
-}
-
 bool user_file_read(const char *path, size_t most_bytes, struct buf *text, struct err *err)
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -79,7 +69,7 @@ bool user_file_read(const char *path, size_t most_bytes, struct buf *text, struc
         if (code == BYTE_ORDER_MARK || (code == '\n' && previous == '\r'))
             continue;
         line += code == '\r' || code == '\n';
-        add_utf8(text, code == '\r' ? '\n' : code);
+        buf_add_utf8(text, code == '\r' ? '\n' : code);
     }
     return true;
 }

@@ -1,0 +1,173 @@
+#include "monitor/history.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+#define USUAL_BUCKET_NS  (5 * NS_PER_S)
+#define SAMPLES_A_BUCKET 5
+
+static const struct field past_event_fields[] = {
+    { FIELD(past_event, time), .label = "Time" },
+    { FIELD(past_event, gpu), .label = "GPU", .unit = UNIT_ID, .sparse = true },
+    { FIELD(past_event, severity), .label = "Severity" },
+    { FIELD(past_event, message), .label = "Event" },
+};
+const struct schema past_event_schema = SCHEMA(past_event);
+
+struct kept_event {
+    struct past_event event;
+    char time[20], message[160];
+};
+
+static size_t slots_of(const struct history *history)
+{
+    return CLAMP(history->retention_ns / history->bucket_ns + 1, 2, MOST_BUCKETS);
+}
+
+void history_init(struct history *history, uint64_t retention_ns, uint64_t interval_ns)
+{
+    /* Never so short that a refresh could miss one. */
+    uint64_t bucket_ns = MAX(MIN(USUAL_BUCKET_NS, SAMPLES_A_BUCKET * interval_ns), 2 * interval_ns);
+
+    *history = (struct history){ .retention_ns = retention_ns,
+                                 .bucket_ns = MAX(bucket_ns, retention_ns / (MOST_BUCKETS - 1) + 1) };
+    track_init(&history->host, &host_bucket_schema, history->bucket_ns, slots_of(history), &history->arena);
+}
+
+static const char *id_of(const struct gpu_identity *gpu, char spare[static 32])
+{
+    if (KNOWN(gpu->uuid) || KNOWN(gpu->address))
+        return KNOWN(gpu->uuid) ? gpu->uuid.value : gpu->address.value;
+    snprintf(spare, 32, "gpu-%" PRIu64, gpu->index);
+    return spare;
+}
+
+const struct track *history_gpu(const struct history *history, const struct gpu_identity *gpu)
+{
+    char spare[32];
+
+    return map_get(&history->gpus, hash_text(id_of(gpu, spare), 0));
+}
+
+/* NULL when there are too many. */
+static struct track *track_of(struct history *history, const char *id, uint64_t index)
+{
+    struct track *track = map_get(&history->gpus, hash_text(id, 0));
+
+    if (!track && history->gpus.count < MOST_GPUS) {
+        track = ARENA_NEW(&history->arena, struct track);
+        track_init(track, &gpu_bucket_schema, history->bucket_ns, slots_of(history), &history->arena);
+        track->id = arena_strdup(&history->arena, id);
+        map_put(&history->gpus, hash_text(id, 0), track);
+    }
+    if (track)
+        track->index = index;
+    return track;
+}
+
+static void keep_event(struct history *history, const struct gpu_event *event, uint64_t wall_ns)
+{
+    time_t seconds = (time_t)(wall_ns / NS_PER_S);
+    struct tm local = { 0 };
+
+    if (!history->events)
+        history->events = must_calloc(KEPT_EVENTS, sizeof *history->events);
+
+    struct kept_event *kept = &history->events[history->event_count++ % KEPT_EVENTS];
+
+    localtime_r(&seconds, &local);
+    strftime(kept->time, sizeof kept->time, "%b %d %H:%M:%S", &local);
+    text_copy(kept->message, sizeof kept->message, event->message);
+    kept->event = (struct past_event){ .wall_ns = wall_ns,
+                                       .time = kept->time,
+                                       .gpu = { .state = event->gpu.state, .value = event->gpu.value },
+                                       .severity = severity_name(severity_from_name(event->severity)),
+                                       .message = kept->message };
+}
+
+const struct past_event *history_event(const struct history *history, size_t age)
+{
+    return age < MIN(history->event_count, KEPT_EVENTS)
+               ? &history->events[(history->event_count - 1 - age) % KEPT_EVENTS].event
+               : NULL;
+}
+
+/* Which of a section's fields each series comes from. */
+struct taps {
+    const struct field *fields[MOST_SERIES];
+    bool found;
+};
+
+static void add_row(struct history *history, struct track *track, const struct section *section,
+                    const void *row, struct taps *taps, uint64_t wall_ns)
+{
+    float values[MOST_SERIES];
+
+    for (size_t i = 0; i < track->series_count; i++) {
+        if (!taps->found)
+            taps->fields[i] = schema_find(section->schema, track->series[i].key);
+        values[i] = track_value(taps->fields[i] ? field_get(taps->fields[i], row) : (struct value){ 0 });
+    }
+    taps->found = true;
+    track_add(track, wall_ns, values, history->saved);
+}
+
+void history_commit(struct history *history, const struct report *snapshot, uint64_t wall_ns)
+{
+    const struct section *host = report_find(snapshot, "host_usage"), *gpus = report_find(snapshot, "gpus");
+    const struct section *events = report_find(snapshot, "gpu_events");
+    struct taps taps = { 0 };
+    char spare[32];
+
+    if (host && host->rows.count)
+        add_row(history, &history->host, host, host->rows.items, &(struct taps){ 0 }, wall_ns);
+    for (size_t i = 0; gpus && i < gpus->rows.count; i++) {
+        const struct gpu_row *row = (const struct gpu_row *)gpus->rows.items + i;
+        struct track *track = track_of(history, id_of(&row->identity, spare), row->identity.index);
+
+        if (track)
+            add_row(history, track, gpus, row, &taps, wall_ns);
+    }
+    for (size_t i = 0; events && i < events->rows.count; i++) {
+        const struct gpu_event *event = (const struct gpu_event *)events->rows.items + i;
+
+        if (event->number < history->next_event)
+            continue;
+        history->next_event = event->number + 1;
+        keep_event(history, event, wall_ns);
+        if (history->saved.put)
+            SINK_PUT(history->saved, gpu_event, wall_ns, event);
+    }
+}
+
+void history_save(struct history *history)
+{
+    struct track *track;
+
+    track_save(&history->host, history->saved);
+    for (size_t cursor = 0; (track = map_next(&history->gpus, &cursor));)
+        track_save(track, history->saved);
+}
+
+void history_restore(struct history *history, const struct record *record)
+{
+    const struct gpu_bucket *bucket = RECORD_AS(record, gpu_bucket);
+    struct track *track = bucket ? track_of(history, bucket->id, bucket->index) : NULL;
+
+    if (track)
+        track_restore(track, record);
+    else if (record->schema == &host_bucket_schema)
+        track_restore(&history->host, record);
+    else if (record->schema == &gpu_event_schema)
+        keep_event(history, record->row, record->time_ns);
+}
+
+void history_release(struct history *history)
+{
+    free(history->events);
+    map_release(&history->gpus);
+    arena_release(&history->arena);
+}

@@ -1,0 +1,85 @@
+#include "monitor/monitor.h"
+
+struct monitored *monitor_host(struct monitor *monitor, const char *name)
+{
+    for (size_t i = 0; i < monitor->hosts.count; i++)
+        if (text_is(monitor->hosts.items[i]->name, name))
+            return monitor->hosts.items[i];
+
+    struct monitored *host = ARENA_NEW(&monitor->arena, struct monitored);
+
+    host->name = arena_strdup(&monitor->arena, name);
+    history_init(&host->history, monitor->settings.retention_ns, monitor->settings.interval_ns);
+    return *LIST_PUSH(&monitor->arena, &monitor->hosts) = host;
+}
+
+struct restoring {
+    struct history *history;
+    uint64_t now_ns;
+};
+
+static void restore(void *self, const struct record *record)
+{
+    const struct restoring *restoring = self;
+
+    if (restoring->now_ns - record->time_ns <= restoring->history->retention_ns) /* nor from the future */
+        history_restore(restoring->history, record);
+}
+
+static void save(void *self, const struct record *record)
+{
+    segments_put(self, record);
+}
+
+static void open_segments(const struct monitor_settings *settings, struct monitored *host, bool simulated,
+                          uint64_t wall_ns)
+{
+    host->segments = segments_open((struct segments_plan){ .folder = settings->folder,
+                                                           .host = host->name,
+                                                           .simulated = simulated,
+                                                           .most_bytes = settings->most_disk_bytes });
+    segments_load(
+        host->segments, excess_u64(wall_ns, settings->retention_ns),
+        (struct sink){ .put = restore,
+                       .self = &(struct restoring){ .history = &host->history, .now_ns = wall_ns } });
+    host->history.saved = (struct sink){ .put = save, .self = host->segments };
+}
+
+void monitor_publish(struct monitor *monitor, const struct report *snapshot, uint64_t wall_ns)
+{
+    struct monitored *host = monitor_host(monitor, snapshot->host);
+
+    if (!host->snapshot && monitor->settings.folder)
+        open_segments(&monitor->settings, host, snapshot->simulated, wall_ns);
+    arena_reset(&host->arena);
+    host->snapshot = report_copy(snapshot, &host->arena);
+    host->wall_ns = wall_ns;
+    host->snapshots++;
+    history_commit(&host->history, host->snapshot, wall_ns);
+    if (host->segments)
+        segments_flush(host->segments);
+}
+
+const char *monitor_notice(const struct monitor *monitor)
+{
+    for (size_t i = 0; i < monitor->hosts.count; i++) {
+        const struct segments *segments = monitor->hosts.items[i]->segments;
+
+        if (segments && segments_notice(segments))
+            return segments_notice(segments);
+    }
+    return NULL;
+}
+
+void monitor_release(struct monitor *monitor)
+{
+    for (size_t i = 0; i < monitor->hosts.count; i++) {
+        struct monitored *host = monitor->hosts.items[i];
+
+        history_save(&host->history);
+        segments_close(host->segments);
+        history_release(&host->history);
+        arena_release(&host->arena);
+    }
+    arena_release(&monitor->arena);
+}

@@ -1,0 +1,52 @@
+/* A grid of character cells to draw on. It gives the bytes that turn the last frame into this one. */
+#pragma once
+
+#include "base/buf.h"
+
+enum ink {
+    INK_PLAIN,
+    INK_FAINT,
+    INK_STRONG,
+    INK_HEADING,
+    INK_CHOSEN,
+    INK_ACCENT,
+    INK_GOOD,
+    INK_WARNING,
+    INK_BAD,
+    INKS
+};
+
+struct cell {
+    uint32_t code : 24; /* 0 in the second half of a wide character */
+    uint32_t ink : 8;
+};
+
+struct canvas { /* all zero has no cells */
+    int width, height;
+    bool unicode;
+    struct cell *cells, *shown;
+};
+
+struct area {
+    int x, y, width, height;
+};
+
+/* How a terminal is told things. */
+struct pen {
+    const char *inks[INKS];
+    void (*move)(void *self, int x, int y, struct buf *out);
+    void *self;
+};
+
+/* Takes the screen to be blank. */
+void canvas_resize(struct canvas *canvas, int width, int height);
+void canvas_clear(struct canvas *canvas);
+void canvas_release(struct canvas *canvas);
+
+/* What falls outside is left out. */
+void canvas_set(struct canvas *canvas, int x, int y, uint32_t code, enum ink ink);
+void canvas_fill(struct canvas *canvas, int x, int y, int width, uint32_t code, enum ink ink);
+/* At most `width` columns of any text; what could harm a terminal becomes "?". Gives the column after it. */
+int canvas_text(struct canvas *canvas, int x, int y, int width, enum ink ink, const char *text);
+
+void canvas_flush(struct canvas *canvas, const struct pen *pen, struct buf *out);

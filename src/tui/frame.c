@@ -1,0 +1,198 @@
+/* The parts of a frame that every view has: the title, the tabs and the footer. */
+#include "tui/frame.h"
+
+#include <math.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "render/wording.h"
+#include "tui/table.h"
+
+const struct section *frame_section(const struct frame *frame, const char *key)
+{
+    const struct section *own = report_find(&frame->own, key);
+
+    return own || !frame->snapshot ? own : report_find(frame->snapshot, key);
+}
+
+void frame_add_spot(struct frame *frame, struct spot spot)
+{
+    *LIST_PUSH(frame->arena, &frame->spots) = spot;
+}
+
+const struct gpu_row *frame_gpu(const struct frame *frame, uint64_t index)
+{
+    const struct section *gpus = frame_section(frame, "gpus");
+
+    for (size_t i = 0; gpus && i < gpus->rows.count; i++)
+        if (((const struct gpu_row *)gpus->rows.items)[i].identity.index == index)
+            return (const struct gpu_row *)gpus->rows.items + i;
+    return NULL;
+}
+
+const float *frame_live(const struct frame *frame, const struct track *track, const char *key, size_t count)
+{
+    int series = track ? track_series(track, key) : -1;
+    uint64_t since_pause = frame->state->frozen ? frame->host->snapshots - frame->state->frozen_snapshots : 0;
+
+    if (series < 0)
+        return NULL;
+
+    float *values = arena_alloc(frame->arena, count, sizeof *values);
+
+    track_live(track, series, excess_u64(track->samples, since_pause), values, count);
+    return values;
+}
+
+const char *series_text(const struct frame *frame, const struct field *series, float value)
+{
+    if (series->unit == UNIT_ID && !isnan(value))
+        return throttle_names((uint64_t)CLAMP(value, 0, UINT16_MAX), frame->arena);
+    return word_value(
+        frame->arena,
+        (struct value){ .type = VALUE_F64, .state = isnan(value) ? FAILED : PRESENT, .f64 = value },
+        series->unit);
+}
+
+const char *clock_text(const struct frame *frame, uint64_t wall_ns)
+{
+    time_t seconds = (time_t)(wall_ns / NS_PER_S);
+    struct tm local = { 0 };
+
+    localtime_r(&seconds, &local);
+    return arena_printf(frame->arena, "%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
+}
+
+static bool has_rows(const struct frame *frame, const char *key)
+{
+    const struct section *section = frame_section(frame, key);
+
+    return section && section->rows.count;
+}
+
+static bool has_something(const struct frame *frame, const struct view *view)
+{
+    if ((view->needs && !has_rows(frame, view->needs)) || (view->unless && has_rows(frame, view->unless)))
+        return false;
+    return !view->panels[0].columns || !strchr(view->panels[0].columns, '!') ||
+           !table_of(frame, view->panels).wanting;
+}
+
+/* The one that was asked for is shown as soon as it has something. */
+static void choose_views(struct frame *frame)
+{
+    struct views all = views_all();
+
+    for (const struct view *view = all.items; view < all.items + all.count; view++) {
+        if (!has_something(frame, view))
+            continue;
+        *LIST_PUSH(frame->arena, &frame->views) = view;
+        if (frame->views.count == 1 || strcasecmp(view->name, frame->state->view) == 0)
+            frame->view = view;
+    }
+}
+
+static void draw_title(struct frame *frame)
+{
+    struct canvas *canvas = frame->canvas;
+    const struct section *alerts = frame_section(frame, "alerts");
+    const char *clock = clock_text(frame, frame->wall_ns);
+    size_t count = alerts ? alerts->rows.count : 0;
+    enum severity worst = SEVERITY_INFO;
+    int x = canvas_text(canvas, 0, 0, canvas->width, INK_HEADING, "rigprof top  ");
+
+    x = canvas_text(canvas, x, 0, canvas->width / 3, INK_STRONG, frame->host->name) + 2;
+    if (frame->snapshot && frame->snapshot->simulated)
+        x = canvas_text(canvas, x, 0, canvas->width, INK_WARNING, "SIMULATED") + 2;
+    if (frame->state->frozen)
+        x = canvas_text(canvas, x, 0, canvas->width, INK_CHOSEN, " PAUSED ") + 2;
+    for (size_t i = 0; i < count; i++)
+        worst = MAX(worst, severity_from_name(((const struct alert *)alerts->rows.items)[i].severity));
+    if (count)
+        canvas_text(canvas, x, 0, canvas->width, ink_of_severity(severity_name(worst)),
+                    arena_printf(frame->arena, "%zu %s", count, plural(count, "alert", "alerts")));
+    canvas_text(canvas, canvas->width - (int)strlen(clock), 0, canvas->width, INK_FAINT, clock);
+}
+
+/* On as many lines as they take. Gives the line after them. */
+static int draw_tabs(struct frame *frame)
+{
+    int x = 0, y = 1;
+
+    for (size_t i = 0; i < frame->views.count; i++) {
+        const char *name = frame->views.items[i]->name;
+        const char *text = i < 9 ? arena_printf(frame->arena, " %zu %s ", i + 1, name)
+                                 : arena_printf(frame->arena, " %s ", name);
+        int width = (int)strlen(text);
+
+        if (x + width - 1 > frame->canvas->width && x > 0) {
+            x = 0;
+            y++;
+        }
+        canvas_text(frame->canvas, x, y, width, frame->views.items[i] == frame->view ? INK_CHOSEN : INK_FAINT,
+                    text);
+        frame_add_spot(frame, (struct spot){ .area = { x, y, width, 1 }, .kind = SPOT_VIEW, .value = i });
+        x += width;
+    }
+    return y + 1;
+}
+
+static const char *hint_of(const struct frame *frame)
+{
+    const struct tui_state *state = frame->state;
+
+    if (state->help || state->detail)
+        return state->help ? "Esc back  q quit" : "Esc back  j k scroll  q quit";
+    if (frame->view->history)
+        return ", . scrub  + - zoom  j k series  [ ] GPU  Esc now  ? help  q quit";
+    if (state->search[0] || state->filter[0])
+        return arena_printf(frame->arena, "Showing only %s%s%s  Esc clears", state->search,
+                            state->search[0] && state->filter[0] ? " " : "", state->filter);
+    return "Tab view  Enter details  / search  f filter  s sort  h history  ? help  q quit";
+}
+
+static void draw_footer(struct frame *frame, const char *notice)
+{
+    struct canvas *canvas = frame->canvas;
+    const char *editing = frame->state->editing;
+    int y = canvas->height - 1;
+
+    if (editing) {
+        int x = canvas_text(canvas, 0, y, canvas->width, INK_HEADING,
+                            editing == frame->state->search ? "Search: " : "Filter (gpu:0 user:ann): ");
+
+        canvas_set(canvas, canvas_text(canvas, x, y, canvas->width, INK_PLAIN, editing), y, ' ', INK_CHOSEN);
+    } else {
+        canvas_text(canvas, 0, y, canvas->width, INK_FAINT, hint_of(frame));
+    }
+    if (notice)
+        canvas_text(canvas, 0, y - 1, canvas->width, INK_WARNING, notice);
+}
+
+void frame_draw(struct frame *frame)
+{
+    struct canvas *canvas = frame->canvas;
+    struct tui_state *state = frame->state;
+    const char *notice = frame->host->failure ? frame->host->failure : monitor_notice(frame->monitor);
+
+    frame->view = views_all().items;
+    canvas_clear(canvas);
+    own_sections_add(frame);
+    choose_views(frame);
+    draw_title(frame);
+
+    int top = draw_tabs(frame) + (canvas->height >= 30);
+    struct area body = { 0, top, canvas->width, canvas->height - top - 1 - (notice != NULL) };
+
+    if (body.height < 2 || body.width < 20)
+        return;
+    if (!state->help)
+        (frame->view->history ? history_view_draw : body_draw)(frame, body);
+    state->moved = false;
+    state->detail &= frame->row != NULL;
+    for (int y = body.y; state->detail && y < body.y + body.height; y++)
+        canvas_fill(canvas, 0, y, canvas->width, ' ', INK_PLAIN);
+    if (state->help || state->detail)
+        (state->help ? help_draw : detail_draw)(frame, body);
+    draw_footer(frame, notice);
+}

@@ -1,0 +1,95 @@
+/* What the screen remembers between frames, and what one frame is drawn from. */
+#pragma once
+
+#include "monitor/monitor.h"
+#include "tui/canvas.h"
+#include "tui/views.h"
+
+enum { MOST_VIEWS = 24, QUERY_BYTES = 64 };
+
+struct cursor {
+    size_t row, top;
+    int order; /* the column that was chosen to sort by, from 1; or 0 */
+    bool reversed;
+};
+
+/* Where a click does something. */
+struct spot {
+    struct area area;
+    enum { SPOT_VIEW, SPOT_COLUMN, SPOT_ROW, SPOT_TIME } kind;
+    size_t value;
+};
+
+struct scrub {
+    uint64_t at_ns;   /* the cursor; 0 follows the present */
+    uint64_t span_ns; /* of the chart; 0 until it is first drawn */
+    size_t series;
+};
+
+/* A row of the section of nodes. */
+struct node {
+    size_t number;
+    const char *host, *state;
+    struct opt_u64 gpus, health_score, alerts;
+    struct opt_f64 utilization_percent, power_watts, cpu_percent, memory_percent;
+};
+
+struct tui_state {
+    const char *view; /* by name */
+    struct cursor cursors[MOST_VIEWS];
+    size_t host;
+    uint64_t gpu; /* whose charts are shown; a table of GPUs has its cursor there */
+    bool moved;   /* the cursor was, so that it is the GPU which follows */
+    struct scrub scrub;
+
+    char search[QUERY_BYTES], filter[QUERY_BYTES];
+    char *editing; /* one of those two, or NULL */
+    bool help, detail;
+    size_t detail_top;
+
+    /* While paused. */
+    const struct report *frozen;
+    uint64_t frozen_ns, frozen_snapshots;
+    struct arena frozen_arena;
+};
+
+struct frame {
+    struct canvas *canvas;
+    struct arena *arena; /* lasts until the next frame */
+    struct tui_state *state;
+    const struct monitor *monitor;
+    const struct monitored *host;
+    const struct report *snapshot;
+    struct report own; /* the sections that the screen makes */
+    uint64_t wall_ns;
+
+    /* What drawing found out, for the keys that follow. */
+    LIST(const struct view *) views;
+    const struct view *view;
+    LIST(struct spot) spots;
+    size_t rows, page, columns; /* of the main table */
+    const struct section *section;
+    const void *row;  /* under the cursor; or NULL */
+    uint64_t step_ns; /* a column of the history's chart */
+};
+
+/* From the snapshot or the screen's own; NULL when there is none. */
+const struct section *frame_section(const struct frame *frame, const char *key);
+void frame_add_spot(struct frame *frame, struct spot spot);
+/* NULL when there is no such GPU. */
+const struct gpu_row *frame_gpu(const struct frame *frame, uint64_t index);
+/* The latest `count` samples of a series, or those before the pause. NULL when it is not kept. */
+const float *frame_live(const struct frame *frame, const struct track *track, const char *key, size_t count);
+
+const char *series_text(const struct frame *frame, const struct field *series, float value);
+/* The local time of day. */
+const char *clock_text(const struct frame *frame, uint64_t wall_ns);
+
+/* Draws everything. */
+void frame_draw(struct frame *frame);
+void body_draw(struct frame *frame, struct area area);
+void history_view_draw(struct frame *frame, struct area area);
+void help_draw(struct frame *frame, struct area area);
+void detail_draw(struct frame *frame, struct area area);
+/* Adds the sections of nodes and events to `own`. */
+void own_sections_add(struct frame *frame);

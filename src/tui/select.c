@@ -1,0 +1,164 @@
+/* Which columns and rows a table has, and in what order. */
+#include <strings.h>
+
+#include "render/wording.h"
+#include "tui/table.h"
+
+static const void *row_at(const struct section *section, size_t index)
+{
+    return (const char *)section->rows.items + index * section->schema->row_size;
+}
+
+static bool has_a_value(const struct section *section, const struct field *field)
+{
+    for (size_t i = 0; i < section->rows.count; i++) {
+        struct value value = field_get(field, row_at(section, i));
+
+        if (KNOWN(value) && (value.type != VALUE_TEXT || value.text[0]))
+            return true;
+    }
+    return false;
+}
+
+struct table table_of(const struct frame *frame, const struct panel *panel)
+{
+    struct table table = { .section = frame_section(frame, panel->section) };
+    struct texts specs = texts_split(frame->arena, panel->columns ? panel->columns : "", ',');
+
+    for (size_t i = 0; table.section && i < specs.count; i++) {
+        const char *spec = specs.items[i], *key = spec + (spec[0] == '!');
+        struct column column = { .field = schema_find(table.section->schema,
+                                                      arena_strndup(frame->arena, key, strcspn(key, "?|~"))),
+                                 .optional = strchr(spec, '?'),
+                                 .bar = strchr(spec, '|'),
+                                 .spark = strchr(spec, '~') };
+        /* With every GPU lost or stale, one column stays to say so. */
+        bool kept = column.bar && !column.optional && text_is(panel->section, "gpus");
+
+        if (column.field && (kept || has_a_value(table.section, column.field)))
+            *LIST_PUSH(frame->arena, &table.columns) = column;
+        else
+            table.wanting |= spec[0] == '!';
+    }
+    return table;
+}
+
+const char *cell_text(const struct frame *frame, const struct field *field, const void *row)
+{
+    struct value value = field_get(field, row);
+
+    return !KNOWN(value) && field->sparse ? "" : word_value(frame->arena, value, field->unit);
+}
+
+/* "job" names slurm_job, and "gpu" a GPU's index. */
+static const struct field *field_named(const struct schema *schema, const char *name)
+{
+    const struct field *field =
+        schema_find(schema, text_is(name, "gpu") && schema_find(schema, "index") ? "index" : name);
+
+    for (size_t i = 0; name[0] && !field && i < schema->field_count; i++) {
+        const char *key = schema->fields[i].key, *last_word = strrchr(key, '_');
+
+        if (text_starts(key, name) || (last_word && text_is(last_word + 1, name)))
+            field = &schema->fields[i];
+    }
+    return field;
+}
+
+/* A term is KEY:VALUE,... It says nothing of a table without that column. */
+static bool passes(const struct frame *frame, const struct schema *schema, const void *row, const char *term)
+{
+    const char *colon = strchr(term, ':');
+    const struct field *field =
+        colon ? field_named(schema, arena_strndup(frame->arena, term, (size_t)(colon - term))) : NULL;
+
+    if (!field || !colon[1])
+        return true;
+
+    struct texts wanted = texts_split(frame->arena, colon + 1, ',');
+    const char *text = cell_text(frame, field, row);
+
+    for (size_t i = 0; i < wanted.count; i++)
+        if (field->unit == UNIT_ID ? text_is(text, wanted.items[i])
+                                   : strcasestr(text, wanted.items[i]) != NULL)
+            return true;
+    return false;
+}
+
+static bool is_shown(const struct frame *frame, const struct table *table, const void *row,
+                     struct texts terms, const char *search)
+{
+    bool found = !search[0];
+
+    for (size_t i = 0; i < terms.count; i++)
+        if (!passes(frame, table->section->schema, row, terms.items[i]))
+            return false;
+    for (size_t i = 0; !found && i < table->columns.count; i++)
+        found = strcasestr(cell_text(frame, table->columns.items[i].field, row), search);
+    return found;
+}
+
+struct ordering {
+    const struct field *field;
+    bool reversed;
+};
+
+/* Amounts from the highest, names and ids from the first, and what is missing last either way. */
+static int compare_rows(const void *first, const void *second, struct ordering by)
+{
+    struct value x = field_get(by.field, first), y = field_get(by.field, second);
+    int order = 0;
+
+    if (!KNOWN(x) || !KNOWN(y))
+        return KNOWN(y) - KNOWN(x);
+    if (value_is_number(x))
+        order = ((value_as_f64(x) < value_as_f64(y)) - (value_as_f64(x) > value_as_f64(y))) *
+                (by.field->unit == UNIT_ID ? -1 : 1);
+    else if (x.type == VALUE_TEXT)
+        order = strverscmp(x.text, y.text);
+    else if (x.type == VALUE_BOOL)
+        order = x.flag - y.flag;
+    return by.reversed ? -order : order;
+}
+
+/* A binary insertion sort, which is stable and, unlike qsort(), allocates nothing. */
+static void sort_rows(struct table *table, struct ordering by)
+{
+    for (size_t i = 1; i < table->count; i++) {
+        const void *row = table->rows[i];
+        size_t low = 0, high = i;
+
+        while (low < high) {
+            size_t middle = (low + high) / 2;
+
+            if (compare_rows(table->rows[middle], row, by) <= 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        memmove(&table->rows[low + 1], &table->rows[low], (i - low) * sizeof *table->rows);
+        table->rows[low] = row;
+    }
+}
+
+void table_select(const struct frame *frame, struct table *table, const struct panel *panel,
+                  const struct cursor *cursor)
+{
+    const struct section *section = table->section;
+    struct texts terms =
+        texts_split(frame->arena, panel->kind == PANEL_TABLE ? frame->state->filter : "", ' ');
+    struct ordering by = { .reversed = cursor && cursor->reversed };
+
+    if (!section || !table->columns.count)
+        return;
+    table->rows = arena_alloc(frame->arena, section->rows.count, sizeof *table->rows);
+    for (size_t i = 0; i < section->rows.count; i++)
+        if (is_shown(frame, table, row_at(section, i), terms, cursor ? frame->state->search : ""))
+            table->rows[table->count++] = row_at(section, i);
+    if (cursor && cursor->order && (size_t)cursor->order <= table->columns.count)
+        by.field = table->columns.items[cursor->order - 1].field;
+    else if (panel->order || by.reversed)
+        by.field = panel->order ? schema_find(section->schema, panel->order) : table->columns.items[0].field;
+    if (by.field)
+        sort_rows(table, by);
+}

@@ -1,0 +1,46 @@
+/* What each view shows. A view is a row: some sections of the snapshot, and some series of the history. */
+#pragma once
+
+#include "model/document.h"
+
+enum panel_kind {
+    PANEL_TABLE,
+    PANEL_LINE, /* a section's first row, on one line */
+    PANEL_CPUS, /* a small bar for each */
+};
+
+struct panel {
+    enum panel_kind kind;
+    const char *section;
+    /* Keys, separated by commas. After one, ? lets it go first when there is no room, | adds a bar, and ~
+     * shows its recent past instead. Before one, ! hides the view unless some row has a value. */
+    const char *columns;
+    const char *order; /* the key that it is sorted by at first, highest first; or NULL */
+    bool main;         /* the one with the cursor, if it is not the first table */
+};
+
+enum { MOST_PANELS = 7 };
+
+/* Sections that the screen makes itself. */
+#define SECTION_NODES  "nodes"
+#define SECTION_EVENTS "past_events"
+
+struct view {
+    const char *name;
+    const char *needs;  /* a section that must have rows, or NULL */
+    const char *unless; /* one that must have none, or NULL */
+    struct panel panels[MOST_PANELS];
+    const char *gpu_charts, *host_charts; /* keys of series, separated by commas; or NULL */
+    bool history;
+};
+
+#define VIEW_NAMES                                                                                          \
+    "overview,gpus,processes,memory,power,thermals,nvlink,pcie,mig,nodes,workloads,network,history,events," \
+    "health"
+
+struct views {
+    const struct view *items;
+    size_t count;
+};
+
+struct views views_all(void);
