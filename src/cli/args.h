@@ -13,6 +13,10 @@ struct args {
     struct opt_u64 from_ns, to_ns;
     struct opt_text append, capture;
 
+    bool once, json, demo, no_history;
+    struct opt_u64 retention_ns;
+    struct opt_text history_folder, config;
+
     struct texts targets, target_files, agent_binaries;
     struct opt_text user, port, key, ssh_config;
     bool sudo;

@@ -37,6 +37,7 @@ struct session {
     struct watch flush;
     struct capture_folder capture;
     struct live live;
+    struct audience *audience; /* or NULL */
     struct gathering hosts;
     size_t hosts_closed;
 };
@@ -56,6 +57,8 @@ static void on_record(void *self, const struct record *record)
         if (session->recorder.tapes.count && !session->flush.due_ns)
             session->flush.due_ns = clock_now_ns() + FLUSH_NS;
         gathering_put(&session->hosts, record);
+        if (session->audience && record->schema == &failure_schema)
+            session->audience->failure(session->audience->self, record->host, ((const struct failure *)record->row)->message);
         session->hosts_closed += record->schema == &closing_schema;
     }
 }
@@ -75,27 +78,33 @@ static void on_live(void *self, struct report *report)
     struct session *session = self;
 
     progress_end(&session->remote.progress);
-    live_put(&session->live, report);
-    if (session->live.failure) /* the target is in the middle of sending, so it is stopped from the loop */
-        session->flush.due_ns = clock_now_ns();
+    if (session->audience)
+        session->audience->snapshot(session->audience->self, report);
+    if (session->live.outputs)
+        live_put(&session->live, report);
 }
 
 /* With no job and no file, there is nobody left to measure for. */
 static bool is_unwatched(const struct session *session)
 {
+    if (session->audience && session->audience->wants_to_stop)
+        return true;
     return session->live.failure && !session->args->request.job.count && !session->outputs.destinations.count;
 }
 
-static void on_flush(void *self)
+static void turn(struct session *session)
 {
-    struct session *session = self;
-
+    loop_turn(&session->loop);
     if (is_unwatched(session) && !session->stop_signal) {
         session->stop_signal = SIGTERM;
         SINK_PUT(session->target.input, signal_message, clock_now_ns(),
                  &(struct signal_message){ .number = SIGTERM });
     }
-    recorder_flush(&session->recorder);
+}
+
+static void on_flush(void *self)
+{
+    recorder_flush(&((struct session *)self)->recorder);
 }
 
 static bool open_target(struct session *session, struct err *err)
@@ -125,10 +134,14 @@ static bool collect(struct session *session, struct err *err)
             .fd = -1, .due_ns = clock_now_ns() + FIRST_FLUSH_NS, .ready = on_flush, .self = session
         };
         loop_add(&session->loop, &session->flush);
+        if (session->audience)
+            session->audience->start(session->audience->self, &session->loop, &session->remote.hosts);
         SINK_PUT(session->target.input, request, clock_now_ns(), request);
         while (session->hosts_closed < MAX(session->remote.hosts.list.count, 1))
-            loop_turn(&session->loop);
+            turn(session);
     }
+    if (session->audience)
+        session->audience->end(session->audience->self);
     progress_end(&session->remote.progress);
     if (session->target.close)
         session->target.close(session->target.self);
@@ -170,7 +183,8 @@ static bool print_result(struct session *session, const struct document *documen
         __fpurge(outputs->screen);
         clearerr(outputs->screen);
     }
-    if (session->live.failure == EPIPE || live_replaces_result(&session->live))
+    if (session->live.failure == EPIPE || live_replaces_result(&session->live) ||
+        (session->audience && session->audience->has_the_screen))
         outputs->printed = NULL;
     else if (session->live.begun)
         fputc('\n', outputs->screen);
@@ -239,9 +253,10 @@ static bool check_paths(struct session *session, struct arena *arena, struct err
     return !KNOWN(args->capture) || open_capture(session, arena, err);
 }
 
-int measure_main(const struct command *command, struct args *args, struct arena *arena)
+int measure_for(struct audience *audience, const struct command *command, struct args *args, struct arena *arena)
 {
-    struct session session = { .command = command,
+    struct session session = { .audience = audience,
+.command = command,
                                .args = args,
                                .launcher = { .socket = -1 },
                                .recorder = { .outputs = &session.outputs } };
@@ -256,7 +271,7 @@ int measure_main(const struct command *command, struct args *args, struct arena 
         return console_fail(EXIT_USAGE, &err);
     if (!live_plan(&session.live, command, &session.outputs, session.remote.hosts.list.count > 0, &err))
         return console_fail(EXIT_USAGE, &err);
-    if (session.live.outputs)
+    if (session.live.outputs || audience)
         session.hosts.live = (struct report_sink){ .put = on_live, .self = &session };
 
     int code =
@@ -267,4 +282,9 @@ int measure_main(const struct command *command, struct args *args, struct arena 
 
     gathering_release(&session.hosts);
     return code;
+}
+
+int measure_main(const struct command *command, struct args *args, struct arena *arena)
+{
+    return measure_for(NULL, command, args, arena);
 }

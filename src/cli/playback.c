@@ -97,25 +97,43 @@ static bool read_window(int fd, struct window window, struct sink sink, struct l
 
 bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err)
 {
-    return playback_read_window(playback, path, (struct window){ 0 }, tap, err);
+    return playback_read_window(playback, (struct texts){ .items = &path, .count = 1 }, (struct window){ 0 }, tap, err);
 }
 
-bool playback_read_window(struct playback *playback, const char *path, struct window window, struct sink tap,
-                          struct err *err)
+static bool read_file(struct playback *playback, const char *path, struct window window, struct tee *tee, struct err *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int fd = text_is(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct loss loss = { 0 };
 
     if (fd < 0)
         return err_set(err, errno, "%s: %m", path);
-
-    struct tee tee = { .tap = tap, .hosts = &playback->hosts };
-
-    *playback = (struct playback){ .path = path };
-    if (!read_window(fd, window, (struct sink){ .put = on_record, .self = &tee }, &playback->loss, err))
+    if (!read_window(fd, window, (struct sink){ .put = on_record, .self = tee }, &loss, err))
         return err_wrap(err, "%s", path);
-    if (!loss_is_none(playback->loss))
-        console_say("warning: %s %s; showing what it holds", path, describe(playback->loss, &arena));
+    if (!loss_is_none(loss))
+        console_say("warning: %s %s; showing what it holds", path, describe(loss, &arena));
+    playback->loss.cut_short |= loss.cut_short;
+    playback->loss.damaged_bytes += loss.damaged_bytes;
+    playback->loss.lost_frames += loss.lost_frames;
+    playback->loss.bad_rows += loss.bad_rows;
+    return true;
+}
+
+bool playback_read_window(struct playback *playback, struct texts paths, struct window window, struct sink tap,
+                          struct err *err)
+{
+    struct tee tee = { .tap = tap, .hosts = &playback->hosts };
+    size_t unreadable = 0;
+
+    *playback = (struct playback){ .path = paths.items[0] };
+    for (size_t i = 0; i < paths.count; i++) {
+        if (read_file(playback, paths.items[i], window, &tee, err))
+            continue;
+        if (++unreadable == paths.count || KNOWN(window.from_ns) || KNOWN(window.to_ns))
+            return false;
+        console_say("warning: %s; going on without it", err->text);
+        playback->loss.lost_frames++;
+    }
     gathering_finish(&playback->hosts);
     return true;
 }

@@ -15,8 +15,8 @@ struct playback { /* all zero is one that was not read */
 MUST_USE bool playback_list(struct texts operands, struct texts *paths, struct arena *arena, struct err *err);
 /* "-" is stdin. `tap`, unless it is zero, also gets each record. Warns on stderr of whatever is lost. */
 MUST_USE bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err);
-/* The same, for only a part of it. */
-MUST_USE bool playback_read_window(struct playback *playback, const char *path, struct window window,
+/* The same, for only a part of it. There are several paths if they are the segments of one history. */
+MUST_USE bool playback_read_window(struct playback *playback, struct texts paths, struct window window,
                                    struct sink tap, struct err *err);
 /* The command that they all recorded, or NULL if none says. `use` completes "cannot be ... with". */
 MUST_USE bool playback_command(const struct playback *playbacks, size_t count, const char *use,

@@ -165,14 +165,10 @@ static void copy_section(const struct section *original, struct report *report)
     struct arena *arena = report->arena;
     struct section *section = report_add(report, *original);
     struct schema *schema = arena_copy(arena, original->schema, sizeof *schema);
-    char *rows = arena_alloc(arena, original->rows.count, schema->row_size);
 
     schema->fields = arena_copy(arena, schema->fields, schema->field_count * sizeof *schema->fields);
-    for (size_t at = 0; at < original->rows.count * schema->row_size; at += schema->row_size)
-        schema_detach_row(
-            schema, memcpy(rows + at, (const char *)original->rows.items + at, schema->row_size), arena);
     section->schema = schema;
-    section->rows.items = rows;
+    section->rows.items = schema_copy_rows(schema, original->rows.items, original->rows.count, arena);
     section->missing = why_copy(arena, original->missing);
     section->incomplete = why_copy(arena, original->incomplete);
 }

@@ -92,6 +92,7 @@ struct report {
     const char *error; /* a host that failed has this, and nothing below */
 
     const char *main_table; /* key of the section that a CSV holds unless another is asked for */
+    bool terse; /* its text on a screen has only the sections and columns of a summary, but all their rows */
     LIST(struct finding *) findings;
     LIST(struct section *) sections;
 };

@@ -150,6 +150,39 @@ bool value_equal(struct value a, struct value b)
     return a.type == VALUE_F64 ? a.f64 == b.f64 : a.u64 == b.u64;
 }
 
+void *schema_copy_rows(const struct schema *schema, const void *rows, size_t count, struct arena *arena)
+{
+    char *copies = arena_alloc(arena, count, schema->row_size);
+
+    for (size_t at = 0; at < count * schema->row_size; at += schema->row_size)
+        schema_detach_row(schema, memcpy(copies + at, (const char *)rows + at, schema->row_size), arena);
+    return copies;
+}
+
+const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count, size_t row_size,
+                                 struct arena *arena)
+{
+    struct schema *schema = ARENA_NEW(arena, struct schema);
+    size_t most = 0;
+
+    for (size_t i = 0; i < count; i++)
+        most += parts[i].schema->field_count;
+
+    struct field *fields = arena_alloc(arena, most, sizeof *fields);
+
+    *schema = (struct schema){ .name = name, .fields = fields, .row_size = row_size };
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < parts[i].schema->field_count; j++) {
+            struct field field = parts[i].schema->fields[j];
+
+            field.offset += parts[i].offset;
+            if (i == 0 || !schema_find(parts[0].schema, field.key))
+                fields[schema->field_count++] = field;
+        }
+    }
+    return schema;
+}
+
 bool value_is_number(struct value value)
 {
     return value.type == VALUE_U64 || value.type == VALUE_I64 || value.type == VALUE_F64;

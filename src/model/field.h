@@ -111,6 +111,18 @@ void schema_detach_row(const struct schema *schema, void *row, struct arena *are
 /* A copy that shares nothing with `row`. */
 void *schema_copy_row(const struct schema *schema, const void *row, struct arena *arena);
 
+/* The same for an array. */
+void *schema_copy_rows(const struct schema *schema, const void *rows, size_t count, struct arena *arena);
+
+struct schema_part {
+    const struct schema *schema;
+    size_t offset;
+};
+
+/* For a row that has other rows as members. Of a key that the first part has, the others' are left out. */
+const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count, size_t row_size,
+                                 struct arena *arena);
+
 /* Two missing values are equal, whatever their reasons. */
 bool value_equal(struct value a, struct value b);
 bool value_is_number(struct value value);

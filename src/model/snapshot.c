@@ -63,32 +63,12 @@ const struct schema gpu_workload_schema = SCHEMA(gpu_workload);
 
 const struct schema *gpu_row_schema(struct arena *arena)
 {
-    static const struct {
-        const struct schema *schema;
-        size_t offset;
-    } parts[] = {
-        { &gpu_identity_schema, offsetof(struct gpu_row, identity) },
-        { &gpu_sample_schema, offsetof(struct gpu_row, sample) },
-        { &gpu_errors_schema, offsetof(struct gpu_row, errors) },
-        { &gpu_verdicts_schema, offsetof(struct gpu_row, verdicts) },
+    static const struct schema_part parts[] = {
+        { .schema = &gpu_identity_schema, .offset = offsetof(struct gpu_row, identity) },
+        { .schema = &gpu_sample_schema, .offset = offsetof(struct gpu_row, sample) },
+        { .schema = &gpu_errors_schema, .offset = offsetof(struct gpu_row, errors) },
+        { .schema = &gpu_verdicts_schema, .offset = offsetof(struct gpu_row, verdicts) },
     };
-    struct schema *schema = ARENA_NEW(arena, struct schema);
-    size_t most = 0;
 
-    for (size_t i = 0; i < COUNT(parts); i++)
-        most += parts[i].schema->field_count;
-
-    struct field *fields = arena_alloc(arena, most, sizeof *fields);
-
-    *schema = (struct schema){ .name = "gpu_row", .fields = fields, .row_size = sizeof(struct gpu_row) };
-    for (size_t i = 0; i < COUNT(parts); i++) {
-        for (size_t j = 0; j < parts[i].schema->field_count; j++) {
-            struct field field = parts[i].schema->fields[j];
-
-            field.offset += parts[i].offset;
-            if (i == 0 || !text_is(field.key, "index"))
-                fields[schema->field_count++] = field;
-        }
-    }
-    return schema;
+    return schema_join("gpu_row", parts, COUNT(parts), sizeof(struct gpu_row), arena);
 }

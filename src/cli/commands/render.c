@@ -5,6 +5,7 @@
 #include "cli/playback.h"
 #include "cli/recorder.h"
 #include "cli/shared_options.h"
+#include "recording/segments.h"
 #include "render/records.h"
 
 struct rendering {
@@ -27,12 +28,11 @@ static void on_record(void *self, const struct record *record)
     recorder_put(&rendering->recorder, record);
 }
 
-static bool read_one(struct rendering *rendering, size_t index, struct err *err)
+static bool read_one(struct rendering *rendering, struct playback *playback, struct texts paths, struct err *err)
 {
-    struct playback *playback = &rendering->playbacks[index];
     const struct document *hosts = &playback->hosts.document;
     struct window window = { .from_ns = rendering->args->from_ns, .to_ns = rendering->args->to_ns };
-    bool readable = playback_read_window(playback, rendering->paths.items[index], window,
+    bool readable = playback_read_window(playback, paths, window,
                                          (struct sink){ .put = on_record, .self = rendering }, err);
 
     recorder_end_hosts(&rendering->recorder, readable && loss_is_none(playback->loss));
@@ -49,11 +49,16 @@ static bool read_one(struct rendering *rendering, size_t index, struct err *err)
 
 static bool read_all(struct rendering *rendering, bool *copied, struct err *err)
 {
+    struct texts paths = rendering->paths;
     bool readable = true;
 
     rendering->recorder = (struct recorder){ .outputs = &rendering->outputs, .spared = rendering->paths };
-    for (size_t i = 0; readable && i < rendering->paths.count; i++)
-        readable = read_one(rendering, i, err);
+    for (size_t first = 0, end = 1; readable && first < paths.count; first = end++) {
+        while (end < paths.count && segments_belong_together(paths.items[first], paths.items[end]))
+            end++;
+        readable = read_one(rendering, &rendering->playbacks[first],
+                            (struct texts){ .items = paths.items + first, .count = end - first }, err);
+    }
     *copied = recorder_close(&rendering->recorder);
     return readable;
 }

@@ -46,9 +46,9 @@ static void put_note(struct screen *screen, const char *note)
     screen_paragraph(screen, STYLE_FAINT, note, ANY_LINES);
 }
 
-static void put_section(struct screen *screen, const struct section *section)
+static void put_section(struct screen *screen, const struct section *section, bool terse)
 {
-    struct grid grid = grid_of(screen->arena, section, (struct grid_limits){ .rows = MOST_ROWS });
+    struct grid grid = grid_of(screen->arena, section, (struct grid_limits){ .rows = MOST_ROWS, .brief = terse });
 
     screen_end_line(screen);
     screen_paragraph(screen, STYLE_STRONG, text_printable(screen->arena, section->title), ANY_LINES);
@@ -62,7 +62,7 @@ static void put_section(struct screen *screen, const struct section *section)
         put_note(screen, grid.notes.items[i]);
 }
 
-static void put_full(struct screen *screen, const struct report *report)
+static void put_full(struct screen *screen, const struct report *report, bool terse)
 {
     const char *heading = word_heading(screen->arena, report), *origin = word_origin(screen->arena, report);
 
@@ -82,8 +82,12 @@ static void put_full(struct screen *screen, const struct report *report)
         put_finding(screen, report->findings.items[i]);
     for (size_t i = 0; i < report->sections.count; i++) {
         arena_reset(screen->arena);
-        if (!report->sections.items[i]->data_only)
-            put_section(screen, report->sections.items[i]);
+        if (!report->sections.items[i]->data_only && (!terse || report->sections.items[i]->summary_rows))
+            put_section(screen, report->sections.items[i], terse);
+    }
+    if (terse) {
+        screen_end_line(screen);
+        screen_paragraph(screen, STYLE_FAINT, "--full shows the rest.", 1);
     }
 }
 
@@ -100,7 +104,7 @@ static void put_report(FILE *out, const struct report *report, const struct rend
     if (summary)
         summary_put(&screen, report, name_host);
     else
-        put_full(&screen, report);
+        put_full(&screen, report, options->terse && report->terse);
 }
 
 static bool render_txt(FILE *out, const struct document *document, const struct render_options *options,

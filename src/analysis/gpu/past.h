@@ -1,0 +1,15 @@
+/* The monitor's history as series, for `render`. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct past { /* all zero but for `env` has seen no record */
+    const struct analysis_env *env;
+    const struct schema *gpu_schema, *host_schema;
+    struct shelf gpus, host, events;
+    uint64_t event_count;
+};
+
+void past_feed(struct past *past, const struct record *record);
+/* Unless the records are a `history`'s, its two series are missing. */
+void past_report(struct past *past, bool history, struct report *report);
