@@ -7,8 +7,8 @@
 #include "model/history.h"
 #include "model/machine/platform.h"
 
-#define RECENT_EVENTS  20
-#define MOST_PROCESSES 1000
+#define RECENT_EVENTS     20
+#define MOST_PROCESSES    1000
 #define PROCESSES_LAST_NS (10 * NS_PER_S)
 
 static const char host_sections[] = "per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage";
@@ -66,7 +66,8 @@ static void keep_interval(struct reducer *self, const struct host_interval *inte
 
         if (self->wanted[id])
             host->series[id] = (struct series_rows){
-                .items = schema_copy_rows(host_series(id)->section.schema, rows->items, rows->count, &host->arena),
+                .items =
+                    schema_copy_rows(host_series(id)->section.schema, rows->items, rows->count, &host->arena),
                 .count = rows->count,
                 .gap = why_copy(&host->arena, rows->gap),
             };
@@ -83,36 +84,46 @@ static void keep_process(struct reducer *self, const struct record *record)
     self->processes_ns = record->time_ns;
     if (self->processes.count < MOST_PROCESSES)
         schema_detach_row(record->schema,
-                          memcpy(LIST_PUSH(&self->processes_arena, &self->processes), record->row, record->schema->row_size),
+                          memcpy(LIST_PUSH(&self->processes_arena, &self->processes), record->row,
+                                 record->schema->row_size),
                           &self->processes_arena);
 }
 
-static struct section *add_host_table(struct report *report, struct section section, struct series_rows rows, bool sampled)
+static struct section *add_host_table(struct report *report, struct section section, struct series_rows rows,
+                                      bool sampled)
 {
     static const struct why too_soon = { .state = NOT_COLLECTED, .reason = "a rate takes two samples" };
 
     section.kind = SECTION_TABLE;
     section.incidental = true;
     section.chart_count = section.summary_rows = 0;
-    section.rows = (struct rows){ .items = schema_copy_rows(section.schema, rows.items, rows.count, report->arena), .count = rows.count };
+    section.rows =
+        (struct rows){ .items = schema_copy_rows(section.schema, rows.items, rows.count, report->arena),
+                       .count = rows.count };
     section.missing = sampled ? why_copy(report->arena, rows.gap) : &too_soon;
     return report_add(report, section);
 }
 
 static void add_host(const struct reducer *self, struct report *report)
 {
-    static const struct why unscanned = { .state = NOT_COLLECTED, .reason = "they are listed only while no process uses a GPU" };
+    static const struct why unscanned = { .state = NOT_COLLECTED,
+                                          .reason = "they are listed only while no process uses a GPU" };
     const struct host_now *host = &self->host;
     bool listed = self->processes.count && self->watch.now_ns - self->processes_ns <= PROCESSES_LAST_NS;
 
-    add_host_table(report, (struct section){ .key = "host_usage", .title = "Host", .schema = &host_usage_schema },
+    add_host_table(report,
+                   (struct section){ .key = "host_usage", .title = "Host", .schema = &host_usage_schema },
                    (struct series_rows){ .items = &host->usage, .count = host->sampled }, host->sampled)
         ->summary_rows = 1;
     for (enum series_id id = 0; id < SERIES_COUNT; id++)
         if (self->wanted[id])
             add_host_table(report, host_series(id)->section, host->series[id], host->sampled);
-    add_host_table(report, (struct section){ .key = "processes", .title = "Busiest processes", .schema = &running_process_schema },
-                   (struct series_rows){ .items = self->processes.items, .count = listed ? self->processes.count : 0, .gap = listed ? NULL : &unscanned },
+    add_host_table(report,
+                   (struct section){
+                       .key = "processes", .title = "Busiest processes", .schema = &running_process_schema },
+                   (struct series_rows){ .items = self->processes.items,
+                                         .count = listed ? self->processes.count : 0,
+                                         .gap = listed ? NULL : &unscanned },
                    true);
 }
 
@@ -123,7 +134,8 @@ static void add_snapshot(const struct reducer *self, uint64_t first_event, struc
     gpus_report(&self->watch, &alerts, report);
     waste_judge(&self->watch, &alerts);
     alerts_as_findings(&alerts, report);
-    report_add_table(report, "alerts", "Alerts", &alert_schema, alerts.list.items, alerts.list.count)->row_key = "gpu,id";
+    report_add_table(report, "alerts", "Alerts", &alert_schema, alerts.list.items, alerts.list.count)
+        ->row_key = "gpu,id";
     gpu_details_report(&self->watch, report);
     events_report(&self->watch, first_event, report);
     add_host(self, report);
@@ -139,7 +151,8 @@ static void show_live(struct reducer *self)
     arena_reset(&self->live_arena);
     add_snapshot(self, MIN(self->events_shown, excess_u64(events, RECENT_EVENTS)), &report);
     self->events_shown = events;
-    self->env->show_live(self->env->owner, &report, ns_to_s(excess_u64(self->watch.now_ns, self->env->origin_ns)));
+    self->env->show_live(self->env->owner, &report,
+                         ns_to_s(excess_u64(self->watch.now_ns, self->env->origin_ns)));
 }
 
 static void feed(void *instance, const struct record *record)
@@ -175,8 +188,9 @@ static void finish(void *instance, struct report *report)
 }
 
 const struct analysis top_analysis = {
-    .sections = "gpus,alerts,gpu_capacity,gpu_processes,gpu_workloads,gpu_links,gpu_instances,gpu_checks,gpu_events,"
-                "host_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,processes,gpu_history,host_history",
+    .sections =
+        "gpus,alerts,gpu_capacity,gpu_processes,gpu_workloads,gpu_links,gpu_instances,gpu_checks,gpu_events,"
+        "host_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,processes,gpu_history,host_history",
     .init = init,
     .feed = feed,
     .finish = finish,

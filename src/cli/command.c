@@ -1,7 +1,7 @@
 #include "cli/commands/commands.h"
 
 static const struct command *const all[] = {
-    &run_command,    &top_command, &report_command, &telemetry_command,  &diff_command,
+    &run_command,    &top_command,    &report_command,     &telemetry_command, &diff_command,
     &render_command, &doctor_command, &completion_command, &help_command,
 };
 

@@ -58,7 +58,8 @@ static void on_record(void *self, const struct record *record)
             session->flush.due_ns = clock_now_ns() + FLUSH_NS;
         gathering_put(&session->hosts, record);
         if (session->audience && record->schema == &failure_schema)
-            session->audience->failure(session->audience->self, record->host, ((const struct failure *)record->row)->message);
+            session->audience->failure(session->audience->self, record->host,
+                                       ((const struct failure *)record->row)->message);
         session->hosts_closed += record->schema == &closing_schema;
     }
 }
@@ -253,10 +254,11 @@ static bool check_paths(struct session *session, struct arena *arena, struct err
     return !KNOWN(args->capture) || open_capture(session, arena, err);
 }
 
-int measure_for(struct audience *audience, const struct command *command, struct args *args, struct arena *arena)
+int measure_for(struct audience *audience, const struct command *command, struct args *args,
+                struct arena *arena)
 {
     struct session session = { .audience = audience,
-.command = command,
+                               .command = command,
                                .args = args,
                                .launcher = { .socket = -1 },
                                .recorder = { .outputs = &session.outputs } };

@@ -17,6 +17,7 @@ struct audience {
     bool wants_to_stop;  /* set by the audience, at any time */
 };
 
-int measure_for(struct audience *audience, const struct command *command, struct args *args, struct arena *arena);
+int measure_for(struct audience *audience, const struct command *command, struct args *args,
+                struct arena *arena);
 /* The same, without one. */
 int measure_main(const struct command *command, struct args *args, struct arena *arena);

@@ -51,7 +51,8 @@ MUST_USE bool options_parse(const struct grammar *grammar, struct texts words, s
                             struct arena *arena, struct err *err);
 
 /* A count or a duration, within the option's limits. The error does not name the option. */
-MUST_USE bool option_read_number(const struct option *option, const char *text, uint64_t *number, struct err *err);
+MUST_USE bool option_read_number(const struct option *option, const char *text, uint64_t *number,
+                                 struct err *err);
 /* The values that an option may have; empty when any will do. */
 struct texts option_choices(const struct grammar *grammar, const struct option *option, struct arena *arena);
 /* An error that says what it could have been, unless `value` is among `choices`. */

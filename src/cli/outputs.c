@@ -254,7 +254,7 @@ static bool print_document(const struct outputs *outputs, const struct document 
                                       .color = console_has_color(outputs->screen, args->color),
                                       .width = console_width(outputs->screen),
                                       .overview = !args->full,
-.terse = !args->full && !args->only.count,
+                                      .terse = !args->full && !args->only.count,
                                       .summary = summary && !args->full && !args->only.count };
     struct err err;
 

@@ -97,10 +97,12 @@ static bool read_window(int fd, struct window window, struct sink sink, struct l
 
 bool playback_read(struct playback *playback, const char *path, struct sink tap, struct err *err)
 {
-    return playback_read_window(playback, (struct texts){ .items = &path, .count = 1 }, (struct window){ 0 }, tap, err);
+    return playback_read_window(playback, (struct texts){ .items = &path, .count = 1 }, (struct window){ 0 },
+                                tap, err);
 }
 
-static bool read_file(struct playback *playback, const char *path, struct window window, struct tee *tee, struct err *err)
+static bool read_file(struct playback *playback, const char *path, struct window window, struct tee *tee,
+                      struct err *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int fd = text_is(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -119,8 +121,8 @@ static bool read_file(struct playback *playback, const char *path, struct window
     return true;
 }
 
-bool playback_read_window(struct playback *playback, struct texts paths, struct window window, struct sink tap,
-                          struct err *err)
+bool playback_read_window(struct playback *playback, struct texts paths, struct window window,
+                          struct sink tap, struct err *err)
 {
     struct tee tee = { .tap = tap, .hosts = &playback->hosts };
     size_t unreadable = 0;

@@ -64,7 +64,8 @@ static const char *lower_case(const char *text, struct arena *arena)
     return copy;
 }
 
-static bool apply(const struct reading *reading, const struct option *setting, const char *text, struct err *err)
+static bool apply(const struct reading *reading, const struct option *setting, const char *text,
+                  struct err *err)
 {
     struct arena *arena = reading->arena;
     struct value value = { .type = setting->at.type, .state = PRESENT, .text = lower_case(text, arena) };
@@ -77,7 +78,9 @@ static bool apply(const struct reading *reading, const struct option *setting, c
                 err_set(err, EINVAL, "want true or false, not '%s'", text);
         value.flag = on;
     } else if (setting->kind == OPTION_PATH) {
-        value.text = text_starts(text, "~/") && getenv("HOME") ? arena_printf(arena, "%s%s", getenv("HOME"), text + 1) : text;
+        value.text = text_starts(text, "~/") && getenv("HOME")
+                         ? arena_printf(arena, "%s%s", getenv("HOME"), text + 1)
+                         : text;
     } else if (setting->kind == OPTION_CHOICE) {
         valid = choice_check(texts_split(arena, setting->choices, ','), value.text, err);
     } else {
@@ -88,7 +91,8 @@ static bool apply(const struct reading *reading, const struct option *setting, c
     return valid;
 }
 
-static bool read_item(const struct reading *reading, const char *key, const struct yaml_value *value, struct err *err)
+static bool read_item(const struct reading *reading, const char *key, const struct yaml_value *value,
+                      struct err *err)
 {
     const char *names[COUNT(settings)];
 
@@ -101,7 +105,8 @@ static bool read_item(const struct reading *reading, const char *key, const stru
         return value->kind == YAML_EMPTY || err_set(err, EINVAL, "%s takes one value", key);
     }
     if (text_is(key, "history"))
-        return value->kind == YAML_EMPTY || err_set(err, EINVAL, "history takes settings below it, such as enabled: false");
+        return value->kind == YAML_EMPTY ||
+               err_set(err, EINVAL, "history takes settings below it, such as enabled: false");
     return choice_check((struct texts)TEXTS(names), key, err);
 }
 
@@ -139,7 +144,9 @@ static bool read_file(struct reading *reading, struct err *err)
 
 bool top_config_read(struct top_config *config, struct opt_text path, struct arena *arena)
 {
-    struct reading reading = { .path = KNOWN(path) ? path.value : xdg_path("XDG_CONFIG_HOME", ".config", "config.yaml", arena),
+    struct reading reading = { .path = KNOWN(path)
+                                           ? path.value
+                                           : xdg_path("XDG_CONFIG_HOME", ".config", "config.yaml", arena),
                                .config = config,
                                .arena = arena };
     struct err err;

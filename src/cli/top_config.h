@@ -3,8 +3,8 @@
 
 #include "cli/args.h"
 
-#define SHORTEST_REFRESH_NS (50 * NS_PER_MS)
-#define LONGEST_REFRESH_NS  (3600 * NS_PER_S)
+#define SHORTEST_REFRESH_NS   (50 * NS_PER_MS)
+#define LONGEST_REFRESH_NS    (3600 * NS_PER_S)
 #define SHORTEST_RETENTION_NS (10 * NS_PER_S)
 #define LONGEST_RETENTION_NS  (NS_PER_S * 3600 * 24 * 366)
 

@@ -159,8 +159,8 @@ void *schema_copy_rows(const struct schema *schema, const void *rows, size_t cou
     return copies;
 }
 
-const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count, size_t row_size,
-                                 struct arena *arena)
+const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count,
+                                 size_t row_size, struct arena *arena)
 {
     struct schema *schema = ARENA_NEW(arena, struct schema);
     size_t most = 0;

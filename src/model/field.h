@@ -120,8 +120,8 @@ struct schema_part {
 };
 
 /* For a row that has other rows as members. Of a key that the first part has, the others' are left out. */
-const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count, size_t row_size,
-                                 struct arena *arena);
+const struct schema *schema_join(const char *name, const struct schema_part *parts, size_t count,
+                                 size_t row_size, struct arena *arena);
 
 /* Two missing values are equal, whatever their reasons. */
 bool value_equal(struct value a, struct value b);

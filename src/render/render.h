@@ -11,7 +11,7 @@ struct render_options {
     bool color;        /* txt */
     size_t width;      /* txt: columns to fill; 0 for 80 */
     bool overview;     /* txt: only the overview of several hosts, if there is one */
-    bool terse; /* txt: a terse report may be so */
+    bool terse;        /* txt: a terse report may be so */
     bool summary;      /* txt: only what matters most, on one 80x24 screen per host */
 };
 

@@ -19,7 +19,8 @@ static const struct schema stamped_schema = SCHEMA(stamped);
 
 static const struct schema *stamped_like(const struct schema *bucket, struct arena *arena)
 {
-    const struct schema_part parts[] = { { .schema = &stamped_schema }, { .schema = bucket, .offset = offsetof(struct stamped, bucket) } };
+    const struct schema_part parts[] = { { .schema = &stamped_schema },
+                                         { .schema = bucket, .offset = offsetof(struct stamped, bucket) } };
 
     return schema_join(bucket->name, parts, COUNT(parts), sizeof(struct stamped), arena);
 }
@@ -68,7 +69,8 @@ static void add_series(struct report *report, struct section section)
     section.kind = SECTION_SERIES;
     section.x_key = "time_s";
     section.charts = charts;
-    for (const struct field *field = section.schema->fields; field < section.schema->fields + section.schema->field_count; field++)
+    for (const struct field *field = section.schema->fields;
+         field < section.schema->fields + section.schema->field_count; field++)
         if (section_measures(&section, field))
             charts[section.chart_count++] = (struct chart){ .title = field->label, .keys = { field->key } };
     report_add(report, section);
@@ -82,13 +84,24 @@ void past_report(struct past *past, bool history, struct report *report)
     const struct why *missing = history ? NULL : &elsewhere;
 
     open_shelves(past);
-    add_series(report, (struct section){ .key = "gpu_history", .title = "GPU history", .schema = past->gpu_schema,
-                                         .rows = past->gpus.rows, .row_key = "index", .missing = missing });
-    add_series(report, (struct section){ .key = "host_history", .title = "Host history", .schema = past->host_schema,
-                                         .rows = past->host.rows, .missing = missing });
+    add_series(report, (struct section){ .key = "gpu_history",
+                                         .title = "GPU history",
+                                         .schema = past->gpu_schema,
+                                         .rows = past->gpus.rows,
+                                         .row_key = "index",
+                                         .missing = missing });
+    add_series(report, (struct section){ .key = "host_history",
+                                         .title = "Host history",
+                                         .schema = past->host_schema,
+                                         .rows = past->host.rows,
+                                         .missing = missing });
     if (!history)
         return;
-    report_add(report, (struct section){ .key = "gpu_events", .title = "Events", .kind = SECTION_TABLE,
-                                         .schema = &gpu_event_schema, .rows = past->events.rows, .incidental = true });
+    report_add(report, (struct section){ .key = "gpu_events",
+                                         .title = "Events",
+                                         .kind = SECTION_TABLE,
+                                         .schema = &gpu_event_schema,
+                                         .rows = past->events.rows,
+                                         .incidental = true });
     report->main_table = "gpu_history";
 }

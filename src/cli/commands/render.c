@@ -28,7 +28,8 @@ static void on_record(void *self, const struct record *record)
     recorder_put(&rendering->recorder, record);
 }
 
-static bool read_one(struct rendering *rendering, struct playback *playback, struct texts paths, struct err *err)
+static bool read_one(struct rendering *rendering, struct playback *playback, struct texts paths,
+                     struct err *err)
 {
     const struct document *hosts = &playback->hosts.document;
     struct window window = { .from_ns = rendering->args->from_ns, .to_ns = rendering->args->to_ns };

@@ -66,21 +66,26 @@ static void on_end(void *self)
     watching->tui = NULL;
 }
 
-static struct monitor_settings settings_of(const struct args *args, const struct top_config *config, struct arena *arena)
+static struct monitor_settings settings_of(const struct args *args, const struct top_config *config,
+                                           struct arena *arena)
 {
     struct opt_text named = KNOWN(args->history_folder) ? args->history_folder : config->folder;
-    bool foreign = KNOWN(args->request.demo_gpus) || KNOWN(args->request.sysroot); /* not this machine's past */
+    bool foreign =
+        KNOWN(args->request.demo_gpus) || KNOWN(args->request.sysroot); /* not this machine's past */
     bool kept = !args->no_history && (KNOWN(args->history_folder) || (config->history && !foreign));
 
     return (struct monitor_settings){
         .interval_ns = args->request.interval_ns.value,
         .retention_ns = KNOWN(args->retention_ns) ? args->retention_ns.value : config->retention_ns,
-        .folder = !kept ? NULL : KNOWN(named) ? named.value : top_config_usual_folder(arena),
+        .folder = !kept          ? NULL
+                  : KNOWN(named) ? named.value
+                                 : top_config_usual_folder(arena),
         .most_disk_bytes = config->most_disk_mb * MIB,
     };
 }
 
-static bool open_screen(struct watching *watching, const struct args *args, const struct top_config *config, struct err *err)
+static bool open_screen(struct watching *watching, const struct args *args, const struct top_config *config,
+                        struct err *err)
 {
     struct tui_settings settings = { .theme = console_has_color(stdout, args->color) ? config->theme : "mono",
                                      .view = config->view.value,
@@ -93,10 +98,15 @@ static bool open_screen(struct watching *watching, const struct args *args, cons
     return watching->tui || err_hint(err, "--once prints one snapshot, and --json a stream of them.");
 }
 
-static int keep_watching(const struct command *command, struct args *args, const struct top_config *config, struct arena *arena)
+static int keep_watching(const struct command *command, struct args *args, const struct top_config *config,
+                         struct arena *arena)
 {
     struct watching watching = {
-        .audience = { .start = on_start, .snapshot = on_snapshot, .failure = on_failure, .end = on_end, .self = &watching },
+        .audience = { .start = on_start,
+                      .snapshot = on_snapshot,
+                      .failure = on_failure,
+                      .end = on_end,
+                      .self = &watching },
         .monitor = { .settings = settings_of(args, config, arena) },
     };
     bool text = !KNOWN(args->format) || text_is(args->format.value, "txt");
@@ -160,12 +170,14 @@ const struct command top_command = {
     .name = "top",
     .group = "A machine",
     .summary = "Watch GPUs and their host, now and back in time",
-    .about = "Shows NVIDIA, AMD and Intel GPUs, their processes, health and events; without a GPU, the host. A GPU "
+    .about = "Shows NVIDIA, AMD and Intel GPUs, their processes, health and events; without a GPU, the host. "
+             "A GPU "
              "whose driver hangs goes stale alone. Press ? for the keys.\n"
              "History outlasts a restart, and render opens its folder.",
     .examples = { "rigprof top", "rigprof top --demo", "rigprof top --once --json | jq .gpus",
                   "rigprof top --target 'gpu[01-16]'" },
-    .options = { &top_options, &sysroot_options, &format_options, &output_options, &remote_options, &general_options },
+    .options = { &top_options, &sysroot_options, &format_options, &output_options, &remote_options,
+                 &general_options },
     .sources = "activity,gpu",
     .analyses = { &top_analysis },
     .main = top_main,

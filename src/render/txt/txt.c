@@ -48,7 +48,8 @@ static void put_note(struct screen *screen, const char *note)
 
 static void put_section(struct screen *screen, const struct section *section, bool terse)
 {
-    struct grid grid = grid_of(screen->arena, section, (struct grid_limits){ .rows = MOST_ROWS, .brief = terse });
+    struct grid grid =
+        grid_of(screen->arena, section, (struct grid_limits){ .rows = MOST_ROWS, .brief = terse });
 
     screen_end_line(screen);
     screen_paragraph(screen, STYLE_STRONG, text_printable(screen->arena, section->title), ANY_LINES);
