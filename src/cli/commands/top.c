@@ -70,8 +70,8 @@ static struct monitor_settings settings_of(const struct args *args, const struct
                                            struct arena *arena)
 {
     struct opt_text named = KNOWN(args->history_folder) ? args->history_folder : config->folder;
-    bool foreign =
-        KNOWN(args->request.demo_gpus) || KNOWN(args->request.sysroot); /* not this machine's past */
+    /* What is simulated or copied is not this machine's past. */
+    bool foreign = KNOWN(args->request.demo_gpus) || KNOWN(args->request.sysroot);
     bool kept = !args->no_history && (KNOWN(args->history_folder) || (config->history && !foreign));
 
     return (struct monitor_settings){
@@ -94,7 +94,8 @@ static bool open_screen(struct watching *watching, const struct args *args, cons
                                      .quit = on_quit,
                                      .self = watching };
 
-    watching->audience.has_the_screen = watching->tui = tui_new(&watching->monitor, settings, err);
+    watching->tui = tui_new(&watching->monitor, settings, err);
+    watching->audience.has_the_screen = watching->tui != NULL;
     return watching->tui || err_hint(err, "--once prints one snapshot, and --json a stream of them.");
 }
 
@@ -171,8 +172,7 @@ const struct command top_command = {
     .group = "A machine",
     .summary = "Watch GPUs and their host, now and back in time",
     .about = "Shows NVIDIA, AMD and Intel GPUs, their processes, health and events; without a GPU, the host. "
-             "A GPU "
-             "whose driver hangs goes stale alone. Press ? for the keys.\n"
+             "A GPU whose driver hangs goes stale alone. Press ? for the keys.\n"
              "History outlasts a restart, and render opens its folder.",
     .examples = { "rigprof top", "rigprof top --demo", "rigprof top --once --json | jq .gpus",
                   "rigprof top --target 'gpu[01-16]'" },
