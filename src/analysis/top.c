@@ -190,7 +190,8 @@ static void finish(void *instance, struct report *report)
 const struct analysis top_analysis = {
     .sections =
         "gpus,alerts,gpu_capacity,gpu_processes,gpu_workloads,gpu_links,gpu_instances,gpu_checks,gpu_events,"
-        "host_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,processes,gpu_history,host_history",
+        "host_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage,processes,"
+        "gpu_history,host_history",
     .init = init,
     .feed = feed,
     .finish = finish,

@@ -27,7 +27,7 @@ static void draw_line(struct frame *frame, const struct table *table, struct are
 
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct column *column = &table->columns.items[i];
-        const char *text = cell_text(frame, column->field, table->rows[0]);
+        const char *text = cell_shown(frame, column->field, table->rows[0]);
         struct value value = field_get(column->field, table->rows[0]);
         int bar = column->bar && KNOWN(value) ? LINE_BAR : 0;
 

@@ -47,7 +47,7 @@ void detail_draw(struct frame *frame, struct area area)
     for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
         struct value value = field_get(field, frame->row);
         const char *text = KNOWN(value) || field->sparse
-                               ? cell_text(frame, field, frame->row)
+                               ? cell_shown(frame, field, frame->row)
                                : word_missing(frame->arena, NULL, why_missing(value));
         struct texts wrapped = text_wrap(frame->arena, text, (size_t)MAX(width - LABEL_WIDTH - 2, 10));
 

@@ -43,7 +43,7 @@ struct table table_of(const struct frame *frame, const struct panel *panel)
     return table;
 }
 
-const char *cell_text(const struct frame *frame, const struct field *field, const void *row)
+const char *cell_shown(const struct frame *frame, const struct field *field, const void *row)
 {
     struct value value = field_get(field, row);
 
@@ -76,7 +76,7 @@ static bool passes(const struct frame *frame, const struct schema *schema, const
         return true;
 
     struct texts wanted = texts_split(frame->arena, colon + 1, ',');
-    const char *text = cell_text(frame, field, row);
+    const char *text = cell_shown(frame, field, row);
 
     for (size_t i = 0; i < wanted.count; i++)
         if (field->unit == UNIT_ID ? text_is(text, wanted.items[i])
@@ -94,7 +94,7 @@ static bool is_shown(const struct frame *frame, const struct table *table, const
         if (!passes(frame, table->section->schema, row, terms.items[i]))
             return false;
     for (size_t i = 0; !found && i < table->columns.count; i++)
-        found = strcasestr(cell_text(frame, table->columns.items[i].field, row), search);
+        found = strcasestr(cell_shown(frame, table->columns.items[i].field, row), search);
     return found;
 }
 

@@ -41,7 +41,7 @@ static int natural_width(const struct frame *frame, const struct table *table, c
     int width = width_of_unit(column->field->unit);
 
     for (size_t i = 0, count = width ? 0 : MIN(table->count, ROWS_MEASURED); i < count; i++)
-        width = MAX(width, (int)text_width(cell_text(frame, column->field, table->rows[i])));
+        width = MAX(width, (int)text_width(cell_shown(frame, column->field, table->rows[i])));
     if (column->spark || column->bar)
         width = column->spark ? SPARK : BAR + 1 + width;
     if (!last && table->section->rows.count > 8 && !text_is(column->field->key, "message"))
@@ -163,7 +163,7 @@ static void draw_row(struct frame *frame, const struct table *table, const void 
             trouble = NULL;
         } else {
             put_aligned(frame, column, x, area.y, chosen ? INK_CHOSEN : ink_of(column->field, value),
-                        cell_text(frame, column->field, row));
+                        cell_shown(frame, column->field, row));
         }
         x += column->width + GAP;
     }

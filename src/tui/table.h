@@ -24,6 +24,6 @@ void table_select(const struct frame *frame, struct table *table, const struct p
                   const struct cursor *cursor);
 void table_draw(struct frame *frame, struct table *table, struct area area, struct cursor *cursor);
 
-const char *cell_text(const struct frame *frame, const struct field *field, const void *row);
+const char *cell_shown(const struct frame *frame, const struct field *field, const void *row);
 enum ink ink_of_load(double percent);
 enum ink ink_of_severity(const char *name);
