@@ -10,8 +10,8 @@
 #include "source/process/tree_source.h"
 
 static const struct source *const sources[] = {
-    &tree_source,         &surroundings_source, &event_file_source, &artifact_source,
-    &capabilities_source, &inventory_source,    &activity_source,   &gpu_source,
+    &tree_source,      &surroundings_source, &event_file_source, &artifact_source, &capabilities_source,
+    &inventory_source, &activity_source,     &gpu_source,        &gpu_once_source, &gpu_of_job_source,
 };
 
 const struct source *source_find(const char *name)

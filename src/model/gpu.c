@@ -88,6 +88,7 @@ static const struct field gpu_errors_fields[] = {
     { FIELD(gpu_errors, pcie_replays), .label = "PCIe replays", .incidental = true, .counter = true,
       .detail = true },
     { FIELD(gpu_errors, pcie_fatal_errors), .label = "Fatal PCIe errors", .counter = true, .detail = true },
+    { FIELD(gpu_errors, processes_listed), .label = "Processes listed", .detail = true },
 };
 const struct schema gpu_errors_schema = SCHEMA(gpu_errors);
 

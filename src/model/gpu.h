@@ -67,6 +67,7 @@ struct gpu_errors {
     struct opt_bool remap_pending, remap_failed;
     struct opt_text recovery_action;
     struct opt_u64 pcie_replays, pcie_fatal_errors;
+    struct opt_bool processes_listed; /* else it may have more than those that follow */
 };
 extern const struct schema gpu_errors_schema;
 

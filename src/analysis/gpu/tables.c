@@ -19,7 +19,7 @@ static const struct why unlisted = { .state = NOT_COLLECTED, .reason = "its proc
 
 static bool has_details(const struct gpu *gpu)
 {
-    return gpu->now.read && gpu_is(gpu, GPU_OK);
+    return gpu->now.read && KNOWN(gpu->now.errors.processes_listed) && gpu_is(gpu, GPU_OK);
 }
 
 static struct opt_u64 process_memory(const struct gpu *gpu)

@@ -11,7 +11,6 @@
 enum { MOST_SIMULATED = 64, LINKS = 18, HOT = 1, FAULTY = 2, STRAGGLER = 3, PARTITIONED = 6, HELD = 7 };
 
 #define MEMORY_BYTES (80 * GIB)
-#define MHZ          UINT64_C(1000000)
 #define XID_AFTER_S  2
 
 struct simulated {
@@ -170,6 +169,7 @@ static void read_details(uint64_t index, double age_s, struct gpu_reading *readi
         .recovery_action = some_text("none"),
         .pcie_replays = some_u64(index == STRAGGLER ? 3 + (uint64_t)age_s / 20 : 0),
         .pcie_fatal_errors = some_u64(0),
+        .processes_listed = some_bool(true),
     };
     if (index % 8 == PARTITIONED) {
         read_partitions(index, reading);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/worker.h"
+#include "source/gpu/owners.h"
+#include "source/machine/survey.h"
 
 /* Until a reading has taken this long, the one before it still stands. */
 #define STALE_AFTER_NS NS_PER_S
@@ -17,6 +19,7 @@ struct errand {
     void *gpu;
     struct arena arena;
     struct gpu_reading reading;
+    struct owners owners;
 };
 
 static void work(void *data)
@@ -29,6 +32,9 @@ static void work(void *data)
         .now_ns = clock_now_ns(), .tier = reading->tier, .arena = &errand->arena, .sample.status = GPU_OK
     };
     errand->driver->provider->read(errand->gpu, reading);
+    if (reading->tier >= TIER_DETAILS)
+        owners_describe(&errand->owners, errand->driver->discovery.files.root, errand->driver->provider->pids,
+                        reading);
 }
 
 static void release(void *data)
@@ -36,6 +42,7 @@ static void release(void *data)
     struct errand *errand = data;
 
     arena_release(&errand->arena);
+    arena_release(&errand->owners.arena);
     driver_drop(errand->driver);
     free(errand);
 }
@@ -44,9 +51,15 @@ static void done(void *self)
 {
     struct device *device = self;
 
-    if (!device->answered && !device->provider->instant)
+    if (!device->answered && !device_is_instant(device))
         source_wake(device->env);
     device->fresh = device->answered = true;
+}
+
+static void redact(const struct device *device, struct opt_text *text)
+{
+    if (device->env->request->redact.value && KNOWN(*text))
+        *text = missing_text(&why_redacted);
 }
 
 static void identify(struct device *device, const struct gpu_identity *identity, uint64_t index)
@@ -55,6 +68,7 @@ static void identify(struct device *device, const struct gpu_identity *identity,
     device->identity = *(const struct gpu_identity *)schema_copy_row(&gpu_identity_schema, identity,
                                                                      &device->identity_arena);
     device->identity.index = index;
+    redact(device, &device->identity.uuid);
     device->identity_told = false;
 }
 
@@ -75,9 +89,8 @@ struct device *device_new(const struct source_env *env, struct driver *driver, c
     return device;
 }
 
-static enum gpu_tier take_tier(struct device *device, uint64_t now_ns, enum gpu_tier least)
+static enum gpu_tier take_tier(struct device *device, uint64_t now_ns, enum gpu_tier least, uint64_t slack_ns)
 {
-    uint64_t slack_ns = beat_interval_ns(device->env->request) / 2;
     enum gpu_tier tier = TIER_INVENTORY;
 
     while (tier > least && now_ns + slack_ns < device->tier_due_ns[tier])
@@ -87,13 +100,13 @@ static enum gpu_tier take_tier(struct device *device, uint64_t now_ns, enum gpu_
     return tier;
 }
 
-void device_start(struct device *device, uint64_t now_ns, enum gpu_tier least)
+void device_start(struct device *device, uint64_t now_ns, enum gpu_tier least, uint64_t interval_ns)
 {
     if (device->fresh || worker_busy(device->worker))
         return;
-    device->errand->reading.tier = take_tier(device, now_ns, least);
+    device->errand->reading.tier = take_tier(device, now_ns, least, interval_ns / 2);
     device->started_ns = now_ns;
-    if (device->provider->instant) {
+    if (device_is_instant(device)) {
         work(device->errand);
         done(device);
     } else if (!worker_start(device->worker)) {
@@ -127,8 +140,10 @@ static void take_reading(struct device *device, const struct gpu_reading *readin
     bool ok = text_is(reading->sample.status, GPU_OK);
 
     device->sample = ok ? reading->sample : sample_without_readings(reading->sample.status);
-    if (!ok)
+    if (!ok) {
         device->tier_due_ns[TIER_INVENTORY] = 0; /* it may come back changed */
+        device->process_count = 0;
+    }
     if (KNOWN(now->vendor) && !(same_text(now->uuid, before->uuid) && same_text(now->name, before->name) &&
                                 same_text(now->address, before->address)))
         identify(device, now, before->index);
@@ -147,10 +162,12 @@ static void emit_details(struct device *device, struct gpu_reading *reading, uin
     }
     for (size_t i = 0; i < reading->instances.count; i++) {
         reading->instances.items[i].gpu = index;
+        redact(device, &reading->instances.items[i].uuid);
         SINK_PUT(sink, gpu_instance, now_ns, &reading->instances.items[i]);
     }
     for (size_t i = 0; i < reading->processes.count; i++) {
         reading->processes.items[i].gpu = index;
+        redact(device, &reading->processes.items[i].pod);
         SINK_PUT(sink, gpu_process, now_ns, &reading->processes.items[i]);
     }
     device->process_count = reading->processes.count;

@@ -20,11 +20,16 @@ struct device {
     bool fresh, identity_told;
 };
 
+static inline bool device_is_instant(const struct device *device)
+{
+    return device->provider->instant || device->provider->stands_in;
+}
+
 struct device *device_new(const struct source_env *env, struct driver *driver, const struct found_gpu *found,
                           uint64_t index);
 /* Starts a reading of at least that tier, unless one is under way or waits to be emitted. Its first answer
  * wakes the sources. */
-void device_start(struct device *device, uint64_t now_ns, enum gpu_tier least);
+void device_start(struct device *device, uint64_t now_ns, enum gpu_tier least, uint64_t interval_ns);
 /* Always gives a sample. */
 void device_emit(struct device *device, struct xid_echoes *echoes, uint64_t now_ns);
 void device_free(struct device *device);

@@ -1,36 +1,114 @@
 #include "source/gpu/gpu.h"
 
-#include "source/gpu/roster.h"
+#include "source/gpu/busiest.h"
+#include "source/gpu/xid_log.h"
+
+#define BUSIEST_PERIOD_NS (3 * NS_PER_S)
+#define JOB_INTERVAL_NS   (250 * NS_PER_MS)
 
 struct gpus {
     const struct source_env *env;
     struct roster roster;
+    struct xid_log log;
     struct xid_echoes echoes;
-    uint64_t interval_ns, most_ticks, ticks;
+    struct busiest *busiest; /* NULL unless they are wanted */
+    uint64_t busiest_due_ns;
+
+    struct beat *beat, own_beat;
+    uint64_t interval_ns, lead_ns, most_ticks, ticks;
     uint64_t due_ns;   /* 0 before the beat has started */
     bool lead_pending; /* the readings for the tick that is due are yet to be started */
 };
 
-static void *prepare(const struct source_env *env, UNUSED struct err *err)
+static bool is_wanted(const struct request *request)
+{
+    static const char *const showing[] = { "summary", "topology", "processes", "capabilities" };
+
+    for (size_t i = 0; i < request->sections.count; i++)
+        if (text_starts(request->sections.items[i], "gpu"))
+            return true;
+    for (size_t i = 0; i < COUNT(showing); i++)
+        if (texts_contain(request->sections, showing[i]))
+            return true;
+    return !request->sections.count;
+}
+
+static struct gpus *gpus_new(const struct source_env *env, uint64_t interval_ns, uint64_t most_ticks)
 {
     struct gpus *self = ARENA_NEW(env->arena, struct gpus);
 
     self->env = env;
-    self->interval_ns = beat_interval_ns(env->request);
-    self->most_ticks = KNOWN(env->request->samples) ? env->request->samples.value : UINT64_MAX;
-    env->beat->held = KNOWN(env->request->samples) && !env->job;
-    roster_open(&self->roster, env, clock_now_ns());
+    self->beat = &self->own_beat;
+    self->interval_ns = interval_ns;
+    /* Of a counted few, the readings are kept far enough apart for rates. */
+    self->lead_ns = beat_lead_ns(most_ticks == UINT64_MAX ? interval_ns : interval_ns / 2);
+    self->most_ticks = most_ticks;
     return self;
 }
 
-/* The last of a counted few has the details too, so that they can hold rates. */
+static void *prepare(const struct source_env *env, UNUSED struct err *err)
+{
+    const struct request *request = env->request;
+    uint64_t most_ticks = KNOWN(request->samples) ? request->samples.value : UINT64_MAX;
+    struct gpus *self = gpus_new(env, beat_interval_ns(request), most_ticks);
+
+    self->beat = env->beat;
+    self->beat->held = KNOWN(request->samples) && !env->job;
+    if (texts_contain(request->sections, "processes")) {
+        self->busiest = busiest_new(env);
+        busiest_start(self->busiest);
+    }
+    return self;
+}
+
+static void *prepare_once(const struct source_env *env, UNUSED struct err *err)
+{
+    struct gpus *self = gpus_new(env, NS_PER_S, 1);
+
+    self->beat->held = true;
+    return self;
+}
+
+static void *prepare_for_job(const struct source_env *env, UNUSED struct err *err)
+{
+    return gpus_new(env, MAX(env->request->interval_ns.value, JOB_INTERVAL_NS), UINT64_MAX);
+}
+
+static bool has_gpu_processes(const struct gpus *self)
+{
+    for (size_t i = 0; i < self->roster.count; i++)
+        if (self->roster.devices[i]->process_count)
+            return true;
+    return false;
+}
+
+/* The second tick and the last have the details too, so that those can hold rates. */
+static enum gpu_tier least_tier(const struct gpus *self)
+{
+    return self->ticks == 1 || self->ticks + 1 == self->most_ticks ? TIER_DETAILS : TIER_SAMPLE;
+}
+
 static void start_readings(struct gpus *self, bool instant, uint64_t now_ns)
 {
-    enum gpu_tier least = self->ticks + 1 == self->most_ticks ? TIER_DETAILS : TIER_SAMPLE;
-
     for (size_t i = 0; i < self->roster.count; i++)
-        if (self->roster.devices[i]->provider->instant == instant)
-            device_start(self->roster.devices[i], now_ns, least);
+        if (device_is_instant(self->roster.devices[i]) == instant)
+            device_start(self->roster.devices[i], now_ns, least_tier(self), self->interval_ns);
+}
+
+static bool is_busiest_due(const struct gpus *self, uint64_t tick_ns)
+{
+    return self->busiest && !has_gpu_processes(self) &&
+           (least_tier(self) == TIER_DETAILS || tick_ns + self->interval_ns / 2 >= self->busiest_due_ns);
+}
+
+static void lead(struct gpus *self, uint64_t now_ns)
+{
+    start_readings(self, false, now_ns);
+    if (is_busiest_due(self, self->due_ns)) {
+        busiest_start(self->busiest);
+        self->busiest_due_ns = self->due_ns + BUSIEST_PERIOD_NS;
+    }
+    self->lead_pending = false;
 }
 
 static void tick(struct gpus *self, uint64_t now_ns)
@@ -39,53 +117,69 @@ static void tick(struct gpus *self, uint64_t now_ns)
     self->lead_pending = false;
     for (size_t i = 0; i < self->roster.count; i++) {
         device_emit(self->roster.devices[i], &self->echoes, now_ns);
-        self->lead_pending |= !self->roster.devices[i]->provider->instant;
+        self->lead_pending |= !device_is_instant(self->roster.devices[i]);
     }
+    xid_log_read(&self->log, &self->roster, &self->echoes, now_ns);
+    if (self->busiest && !has_gpu_processes(self))
+        busiest_emit(self->busiest, now_ns);
     SINK_PUT(self->env->sink, gpu_tick, now_ns, &(struct gpu_tick){ .number = self->ticks++ });
+    self->lead_pending |= is_busiest_due(self, self->due_ns);
 }
 
 /* The first tick comes as soon as there is something to show, and at the latest on the second beat. */
 static uint64_t keep_beat(struct gpus *self, uint64_t now_ns, bool last)
 {
-    uint64_t lead_ns = beat_lead_ns(self->interval_ns);
-
     if (!self->due_ns)
-        self->due_ns = beat_start(self->env->beat) + self->interval_ns;
+        self->due_ns = beat_start(self->beat) + self->interval_ns;
     if (now_ns >= self->due_ns) {
-        tick(self, now_ns);
         self->due_ns = beat_next_ns(self->due_ns, now_ns, self->interval_ns);
+        tick(self, now_ns);
     } else if (self->ticks == 0 && (last || roster_is_ready(&self->roster, now_ns))) {
         tick(self, now_ns);
     }
-    if (self->lead_pending && !last && now_ns >= self->due_ns - lead_ns) {
-        start_readings(self, false, now_ns);
-        self->lead_pending = false;
-    }
-    return self->ticks >= self->most_ticks ? NEVER : self->due_ns - (self->lead_pending ? lead_ns : 0);
+    if (self->lead_pending && !last && now_ns >= self->due_ns - self->lead_ns)
+        lead(self, now_ns);
+    return self->ticks >= self->most_ticks ? NEVER : self->due_ns - (self->lead_pending ? self->lead_ns : 0);
 }
 
 static uint64_t drain(void *instance, uint64_t now_ns, bool last)
 {
     struct gpus *self = instance;
-    struct beat *beat = self->env->beat;
 
     if (self->ticks >= self->most_ticks)
         return NEVER;
+    if (!self->roster.env && is_wanted(self->env->request))
+        roster_open(&self->roster, self->env, now_ns);
     roster_update(&self->roster, now_ns);
-    if (!beat->held || last)
+    if (!self->beat->held || last)
         return keep_beat(self, now_ns, last);
     if (roster_is_ready(&self->roster, now_ns)) {
-        beat->held = false;
+        self->beat->held = false;
         source_wake(self->env);
     }
-    return beat->held ? self->roster.patience_ns : now_ns;
+    return self->beat->held ? self->roster.patience_ns : now_ns;
+}
+
+static uint64_t drain_for_job(void *instance, uint64_t now_ns, bool last)
+{
+    const struct gpus *self = instance;
+
+    return self->env->job && self->env->job->uses_gpu && !last ? drain(instance, now_ns, false) : NEVER;
 }
 
 static void close_gpus(void *instance, UNUSED bool collected)
 {
     struct gpus *self = instance;
 
+    busiest_free(self->busiest);
+    xid_log_close(&self->log);
     roster_close(&self->roster);
 }
 
 const struct source gpu_source = { .name = "gpu", .prepare = prepare, .drain = drain, .close = close_gpus };
+const struct source gpu_once_source = {
+    .name = "gpu_once", .prepare = prepare_once, .drain = drain, .close = close_gpus
+};
+const struct source gpu_of_job_source = {
+    .name = "gpu_of_job", .prepare = prepare_for_job, .drain = drain_for_job, .close = close_gpus
+};

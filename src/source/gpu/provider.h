@@ -5,6 +5,8 @@
 #include "model/gpu.h"
 #include "source/host/files.h"
 
+#define MHZ UINT64_C(1000000)
+
 /* What is due beside the sample, which always is. Each tier comes with those before it. */
 enum gpu_tier { TIER_SAMPLE, TIER_DETAILS, TIER_PARTITIONS, TIER_INVENTORY, TIER_COUNT };
 
@@ -45,7 +47,7 @@ struct discovery {
 struct gpu_provider {
     const char *name;
     bool instant;   /* never blocks, and so runs on the loop */
-    bool stands_in; /* its GPUs give way to another provider's */
+    bool stands_in; /* its GPUs have no readings to wait for, and give way to another provider's */
     enum pid_kind pids;
     void (*open)(struct discovery *discovery);
     void (*read)(void *gpu, struct gpu_reading *reading);

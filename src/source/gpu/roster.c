@@ -39,8 +39,13 @@ void roster_open(struct roster *roster, const struct source_env *env, uint64_t n
 {
     roster->env = env;
     roster->patience_ns = now_ns + PATIENCE_NS;
-    if (KNOWN(env->request->demo_gpus))
+    if (KNOWN(env->request->demo_gpus)) {
         add_search(roster, &demo_provider);
+        return;
+    }
+    add_search(roster, &nvml_provider);
+    add_search(roster, &drm_provider);
+    add_search(roster, &bus_provider);
 }
 
 /* NVML gives no address before a GPU has answered, and numbers GPUs in the bus's order. */
@@ -68,7 +73,7 @@ static bool take_gpu(struct roster *roster, struct driver *driver, const struct 
     else
         roster->count++;
     roster->devices[index] = device_new(roster->env, driver, found, index);
-    device_start(roster->devices[index], now_ns, TIER_INVENTORY);
+    device_start(roster->devices[index], now_ns, TIER_INVENTORY, 0);
     return true;
 }
 

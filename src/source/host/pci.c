@@ -142,13 +142,27 @@ static struct opt_u64 link_width(struct files files, const char *address, const 
     return KNOWN(lanes) && (lanes.value == 0 || lanes.value > 32) ? missing_u64(&why_not_provided) : lanes;
 }
 
+/* A management controller's VGA is no GPU, and AMD's Instinct calls itself an accelerator. */
+bool pci_is_gpu(unsigned vendor, unsigned class_code)
+{
+    bool display = class_code >> 16 == 0x03, accelerates = class_code >> 16 == 0x12;
+
+    return vendor == 0x1002 ? display || accelerates : display && (vendor == 0x10DE || vendor == 0x8086);
+}
+
+bool pci_is_asleep(struct files files, const char *address)
+{
+    struct opt_text power = file_text(files, SYS_PCI "/%s/power/runtime_status", address);
+
+    return KNOWN(power) && text_is(power.value, "suspended");
+}
+
 struct pci_link pci_link_of(struct files files, const char *address)
 {
     static const struct why asleep = { .state = NOT_COLLECTED, .reason = "asking would wake the device" };
-    struct opt_text power = file_text(files, SYS_PCI "/%s/power/runtime_status", address);
     struct opt_u64 unasked = missing_u64(&asleep);
 
-    if (KNOWN(power) && text_is(power.value, "suspended"))
+    if (pci_is_asleep(files, address))
         return (struct pci_link){ unasked, unasked, unasked, unasked };
     return (struct pci_link){ .width = link_width(files, address, "current"),
                               .max_width = link_width(files, address, "max"),

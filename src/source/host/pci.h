@@ -27,6 +27,8 @@ struct pci_link {
     struct opt_u64 width, max_width, transfers_per_s, max_transfers_per_s;
 };
 
+bool pci_is_gpu(unsigned vendor, unsigned class_code);
+bool pci_is_asleep(struct files files, const char *address);
 /* Leaves a sleeping device asleep. */
 struct pci_link pci_link_of(struct files files, const char *address);
 

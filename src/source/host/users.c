@@ -23,3 +23,13 @@ const char *users_name(struct users users, uint64_t uid, struct arena *arena)
     }
     return arena_printf(arena, "%" PRIu64, uid);
 }
+
+struct opt_text users_of_process(struct files files, struct users users, uint64_t pid)
+{
+    struct opt_text ids =
+        keyed_text(files.arena, file_text(files, "proc/%" PRIu64 "/status", pid), "Uid", ':');
+    uint64_t uid;
+
+    return KNOWN(ids) && scan_u64(&ids.value, &uid) ? some_text(users_name(users, uid, files.arena))
+                                                    : missing_text(&why_not_provided);
+}

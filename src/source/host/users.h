@@ -10,3 +10,4 @@ struct users {
 struct users users_read(struct files files);
 /* The name, or else the number. */
 const char *users_name(struct users users, uint64_t uid, struct arena *arena);
+struct opt_text users_of_process(struct files files, struct users users, uint64_t pid);

@@ -1,5 +1,4 @@
 /* The processes that have used the most CPU for their age. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,7 +9,7 @@
 #include "source/scope/procfs.h"
 
 #define SHOWN_PROCESSES    20
-#define MOST_COMMAND_BYTES 200
+#define MOST_COMMAND_BYTES 204
 
 static int compare_load(const void *a, const void *b)
 {
@@ -23,27 +22,10 @@ static int compare_load(const void *a, const void *b)
 
 static struct opt_text command_of(struct files files, uint64_t pid)
 {
-    AUTO_BUF struct buf words = { 0 };
-    struct err err;
+    char *command = arena_alloc(files.arena, MOST_COMMAND_BYTES, 1);
 
-    if (!root_read_all(files.root, arena_printf(files.arena, "proc/%" PRIu64 "/cmdline", pid), &words, &err))
-        return missing_text(&why_not_provided);
-    while (words.length && !words.data[words.length - 1])
-        words.length--;
-    for (size_t i = 0; i < words.length; i++)
-        words.data[i] = (char)(words.data[i] ? words.data[i] : ' ');
-    return some_text(arena_printf(files.arena, "%.*s%s", (int)MIN(words.length, MOST_COMMAND_BYTES),
-                                  buf_text(&words), words.length > MOST_COMMAND_BYTES ? "..." : ""));
-}
-
-static struct opt_text user_of(struct files files, struct users users, uint64_t pid)
-{
-    struct opt_text ids =
-        keyed_text(files.arena, file_text(files, "proc/%" PRIu64 "/status", pid), "Uid", ':');
-    uint64_t uid;
-
-    return KNOWN(ids) && scan_u64(&ids.value, &uid) ? some_text(users_name(users, uid, files.arena))
-                                                    : missing_text(&why_not_provided);
+    return proc_command(files.root, (int)pid, command, MOST_COMMAND_BYTES) ? some_text(command)
+                                                                           : missing_text(&why_not_provided);
 }
 
 static struct opt_f64 load_of(const struct proc_stat *stat, struct opt_text uptime)
@@ -80,7 +62,7 @@ static void read_processes(struct survey *survey)
     }
     qsort(all, count, sizeof *all, compare_load);
     for (size_t i = 0; i < MIN(count, SHOWN_PROCESSES); i++) {
-        all[i].user = user_of(files, users, all[i].pid);
+        all[i].user = users_of_process(files, users, all[i].pid);
         all[i].command = survey_secret(survey, command_of(files, all[i].pid));
         *SURVEY_ADD(survey, running_process) = all[i];
     }

@@ -86,6 +86,24 @@ bool proc_stat_read(struct root root, int pid, int tid, struct proc_stat *stat)
 }
 
 /* This is clock_getcpuclockid() without the system call that checks the pid. */
+bool proc_command(struct root root, int pid, char *text, size_t capacity)
+{
+    AUTO_FD int fd = root_openf(root, O_RDONLY, "proc/%d/cmdline", pid);
+    ssize_t length = fd < 0 ? -1 : fd_read_all(fd, text, capacity);
+
+    if (length < 0)
+        return false;
+    while (length > 0 && !text[length - 1])
+        length--;
+    for (ssize_t i = 0; i < length; i++)
+        text[i] = (char)(text[i] ? text[i] : ' ');
+    if ((size_t)length == capacity)
+        memcpy(text + capacity - sizeof "...", "...", sizeof "...");
+    else
+        text[length] = '\0';
+    return true;
+}
+
 bool proc_cpu_clock(int pid, uint64_t *cpu_ns)
 {
     const unsigned scheduler_clock = 2;

@@ -1,0 +1,80 @@
+/* Also the provider of last resort, which names the GPUs that no other reads. */
+#include "source/gpu/bus.h"
+
+#include "source/host/pci.h"
+
+struct gpu_identity bus_identity(struct files files, const char *folder, const char *address, unsigned vendor,
+                                 unsigned device, struct opt_text driver)
+{
+    static const struct why no_driver = { .state = UNSUPPORTED, .reason = "no driver is bound to it" };
+    struct pci_names names = pci_names_open();
+    struct opt_text nvidia = file_text(files, "proc/driver/nvidia/gpus/%s/information", address);
+    struct opt_text model = KNOWN(nvidia) ? keyed_text(files.arena, nvidia, "Model", ':')
+                                          : file_text(files, "%s/product_name", folder);
+    struct gpu_identity identity = {
+        .uuid = KNOWN(nvidia) ? keyed_text(files.arena, nvidia, "GPU UUID", ':')
+                              : file_text(files, "%s/unique_id", folder),
+        .name = KNOWN(model) ? some_text(text_printable(files.arena, model.value))
+                             : pci_device_name(&names, vendor, device, files.arena),
+        .vendor = pci_vendor_name(&names, vendor, files.arena),
+        .address = some_text(address),
+        .driver = KNOWN(driver) ? driver : missing_text(&no_driver),
+        .driver_version = KNOWN(driver) ? file_text(files, "sys/module/%s/version", driver.value)
+                                        : missing_text(&no_driver),
+        .numa_node = file_u64(files, "%s/numa_node", folder),
+    };
+
+    pci_names_close(&names);
+    return identity;
+}
+
+bool power_state_is_asleep(struct kept *power_state)
+{
+    struct opt_text state = kept_lines(power_state);
+
+    return KNOWN(state) && text_starts(state.value, "suspend");
+}
+
+static void open_bus(struct discovery *discovery)
+{
+    struct files files = discovery->files;
+    struct texts addresses = folder_list(files, "*", SYS_PCI);
+
+    for (size_t i = 0; i < addresses.count; i++) {
+        const char *address = addresses.items[i], *folder = arena_printf(files.arena, SYS_PCI "/%s", address);
+        unsigned vendor = (uint16_t)file_u64(files, "%s/vendor", folder).value;
+
+        if (!pci_is_gpu(vendor, file_u64(files, "%s/class", folder).value & 0xFFFFFF))
+            continue;
+
+        bool *asleep = ARENA_NEW(files.arena, bool);
+
+        *asleep = pci_is_asleep(files, address);
+        *LIST_PUSH(files.arena, &discovery->gpus) = (struct found_gpu){
+            .self = asleep,
+            .identity = bus_identity(files, folder, address, vendor,
+                                     (uint16_t)file_u64(files, "%s/device", folder).value,
+                                     file_link_name(files, "%s/driver", folder)),
+        };
+    }
+    if (!discovery->gpus.count)
+        discovery->detail =
+            addresses.count ? "no NVIDIA, AMD or Intel GPU is on the PCI bus" : "no PCI bus can be seen";
+}
+
+static void read_bus(void *asleep, struct gpu_reading *reading)
+{
+    static const struct why unread = { .state = UNSUPPORTED,
+                                       .reason =
+                                           "the GPU is on the PCI bus, but no driver gives its readings",
+                                       .remedy = "See rigprof doctor." };
+
+    row_explain(&gpu_sample_schema, &reading->sample, &unread);
+    row_explain(&gpu_errors_schema, &reading->errors, &unread);
+    if (*(const bool *)asleep)
+        reading->sample.status = GPU_ASLEEP;
+}
+
+const struct gpu_provider bus_provider = {
+    .name = "pci", .stands_in = true, .open = open_bus, .read = read_bus
+};

@@ -1,0 +1,202 @@
+/* The part of NVML's binary interface that is used, so that building needs nothing of NVIDIA's. A test
+ * compares every size, offset, constant and signature here with nvml.h: NV_X is its NVML_X. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    NV_SUCCESS = 0,
+    NV_ERROR_INVALID_ARGUMENT = 2,
+    NV_ERROR_NOT_SUPPORTED = 3,
+    NV_ERROR_NO_PERMISSION = 4,
+    NV_ERROR_NOT_FOUND = 6,
+    NV_ERROR_INSUFFICIENT_SIZE = 7,
+    NV_ERROR_DRIVER_NOT_LOADED = 9,
+    NV_ERROR_TIMEOUT = 10,
+    NV_ERROR_FUNCTION_NOT_FOUND = 13,
+    NV_ERROR_GPU_IS_LOST = 15,
+    NV_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+    NV_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
+    NV_ERROR_UNKNOWN = 999,
+
+    NV_CLOCK_SM = 1,
+    NV_CLOCK_MEM = 2,
+    NV_TEMPERATURE_GPU = 0,
+    NV_TEMPERATURE_THRESHOLD_SLOWDOWN = 1,
+    NV_MEMORY_ERROR_TYPE_CORRECTED = 0,
+    NV_MEMORY_ERROR_TYPE_UNCORRECTED = 1,
+    NV_VOLATILE_ECC = 0,
+    NV_DEVICE_MIG_ENABLE = 1,
+    NV_DEVICE_ARCH_ADA = 8,
+    NV_DEVICE_ARCH_HOPPER = 9,
+    NV_DEVICE_NAME_V2_BUFFER_SIZE = 96,
+    NV_NVLINK_ERROR_DL_REPLAY = 0,
+    NV_NVLINK_ERROR_DL_RECOVERY = 1,
+    NV_NVLINK_ERROR_DL_CRC_FLIT = 2,
+
+    NV_VALUE_TYPE_UNSIGNED_INT = 1,
+    NV_VALUE_TYPE_UNSIGNED_LONG = 2,
+    NV_VALUE_TYPE_UNSIGNED_LONG_LONG = 3,
+    NV_VALUE_TYPE_SIGNED_LONG_LONG = 4,
+    NV_VALUE_TYPE_SIGNED_INT = 5,
+
+    /* Use none from 251 to 273: their meanings differ between releases. */
+    NV_FI_DEV_RETIRED_SBE = 29,
+    NV_FI_DEV_RETIRED_DBE = 30,
+    NV_FI_DEV_RETIRED_PENDING = 31,
+    NV_FI_DEV_MEMORY_TEMP = 82,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
+    NV_FI_DEV_NVLINK_ERROR_DL_REPLAY = 161,
+    NV_FI_DEV_NVLINK_ERROR_DL_RECOVERY = 162,
+    NV_FI_DEV_NVLINK_ERROR_DL_CRC = 163,
+    NV_FI_DEV_PCIE_COUNT_FATAL_ERROR = 180,
+    NV_FI_DEV_PCIE_COUNT_TX_BYTES = 197,
+    NV_FI_DEV_PCIE_COUNT_RX_BYTES = 198,
+    NV_FI_DEV_NVLINK_COUNT_RCV_ERRORS = 208,
+    NV_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS = 211,
+    NV_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS = 215,
+    NV_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+
+    NV_GPM_SUPPORT_VERSION = 1,
+    NV_GPM_METRICS_GET_VERSION = 1,
+    NV_GPM_METRIC_SM_UTIL = 2,
+    NV_GPM_METRIC_ANY_TENSOR_UTIL = 5,
+    NV_GPM_METRIC_DRAM_BW_UTIL = 10,
+    NV_GPM_METRIC_PCIE_TX_PER_SEC = 20,
+    NV_GPM_METRIC_PCIE_RX_PER_SEC = 21,
+    NV_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC = 60,
+    NV_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC = 61,
+    NV_GPM_METRIC_MAX = 333,
+
+    NV_EVENT_XID = 0x8,
+    NV_REASON_CLOCK_SETTING = 0x2,
+    NV_REASON_POWER_CAP = 0x4,
+    NV_REASON_HARDWARE = 0x8,
+    NV_REASON_SYNC_BOOST = 0x10,
+    NV_REASON_SOFTWARE_THERMAL = 0x20,
+    NV_REASON_HARDWARE_THERMAL = 0x40,
+    NV_REASON_POWER_BRAKE = 0x80,
+};
+
+#define NV_VERSION(type, number) ((unsigned)sizeof(struct type) | (unsigned)(number) << 24)
+
+struct nv_pci {
+    char busIdLegacy[16];
+    unsigned domain, bus, device, pciDeviceId, pciSubSystemId;
+    char busId[32];
+};
+
+struct nv_utilization {
+    unsigned gpu, memory;
+};
+
+struct nv_memory_v1 {
+    uint64_t total, free, used;
+};
+
+struct nv_memory {
+    unsigned version;
+    uint64_t total, reserved, free, used;
+};
+
+struct nv_margin {
+    unsigned version;
+    int marginTemperature;
+};
+
+struct nv_process {
+    unsigned pid;
+    uint64_t usedGpuMemory;
+    unsigned gpuInstanceId, computeInstanceId;
+};
+
+struct nv_process_use {
+    unsigned pid;
+    uint64_t timeStamp;
+    unsigned smUtil, memUtil, encUtil, decUtil;
+};
+
+struct nv_field {
+    unsigned fieldId, scopeId;
+    int64_t timestamp, latencyUsec;
+    int valueType, nvmlReturn;
+    uint64_t value; /* a union, whose narrower members are its low bits */
+};
+
+struct nv_event {
+    void *device;
+    uint64_t eventType, eventData;
+    unsigned gpuInstanceId, computeInstanceId;
+};
+
+struct nv_gpm_support {
+    unsigned version, isSupportedDevice;
+};
+
+struct nv_metric {
+    unsigned metricId;
+    int nvmlReturn;
+    double value;
+    char *metricInfo[3];
+};
+
+struct nv_metrics {
+    unsigned version, numMetrics;
+    void *sample1, *sample2;
+    struct nv_metric metrics[NV_GPM_METRIC_MAX];
+};
+
+/* Each is NVML's function of that name after "nvml", or NULL where the library lacks it. */
+struct nv_functions {
+    int (*Init_v2)(void);
+    int (*Shutdown)(void);
+    int (*SystemGetDriverVersion)(char *, unsigned);
+    int (*DeviceGetCount_v2)(unsigned *);
+    int (*DeviceGetHandleByIndex_v2)(unsigned, void **);
+    int (*DeviceGetName)(void *, char *, unsigned);
+    int (*DeviceGetUUID)(void *, char *, unsigned);
+    int (*DeviceGetPciInfo_v3)(void *, struct nv_pci *);
+    int (*DeviceGetArchitecture)(void *, unsigned *);
+    int (*DeviceGetUtilizationRates)(void *, struct nv_utilization *);
+    int (*DeviceGetMemoryInfo_v2)(void *, struct nv_memory *);
+    int (*DeviceGetMemoryInfo)(void *, struct nv_memory_v1 *);
+    int (*DeviceGetPowerUsage)(void *, unsigned *);
+    int (*DeviceGetEnforcedPowerLimit)(void *, unsigned *);
+    int (*DeviceGetTotalEnergyConsumption)(void *, uint64_t *);
+    int (*DeviceGetTemperature)(void *, unsigned, unsigned *);
+    int (*DeviceGetTemperatureThreshold)(void *, unsigned, unsigned *);
+    int (*DeviceGetMarginTemperature)(void *, struct nv_margin *);
+    int (*DeviceGetFanSpeed)(void *, unsigned *);
+    int (*DeviceGetClockInfo)(void *, unsigned, unsigned *);
+    int (*DeviceGetMaxClockInfo)(void *, unsigned, unsigned *);
+    int (*DeviceGetCurrentClocksEventReasons)(void *, uint64_t *);
+    int (*DeviceGetEncoderUtilization)(void *, unsigned *, unsigned *);
+    int (*DeviceGetDecoderUtilization)(void *, unsigned *, unsigned *);
+    int (*DeviceGetCurrPcieLinkGeneration)(void *, unsigned *);
+    int (*DeviceGetMaxPcieLinkGeneration)(void *, unsigned *);
+    int (*DeviceGetCurrPcieLinkWidth)(void *, unsigned *);
+    int (*DeviceGetMaxPcieLinkWidth)(void *, unsigned *);
+    int (*DeviceGetPcieReplayCounter)(void *, unsigned *);
+    int (*DeviceGetFieldValues)(void *, int, struct nv_field *);
+    int (*DeviceGetTotalEccErrors)(void *, unsigned, unsigned, uint64_t *);
+    int (*DeviceGetRemappedRows)(void *, unsigned *, unsigned *, unsigned *, unsigned *);
+    int (*DeviceGetNvLinkState)(void *, unsigned, unsigned *);
+    int (*DeviceGetNvLinkErrorCounter)(void *, unsigned, unsigned, uint64_t *);
+    int (*DeviceGetMigMode)(void *, unsigned *, unsigned *);
+    int (*DeviceGetMaxMigDeviceCount)(void *, unsigned *);
+    int (*DeviceGetMigDeviceHandleByIndex)(void *, unsigned, void **);
+    int (*DeviceGetGpuInstanceId)(void *, unsigned *);
+    int (*DeviceGetComputeRunningProcesses_v3)(void *, unsigned *, struct nv_process *);
+    int (*DeviceGetGraphicsRunningProcesses_v3)(void *, unsigned *, struct nv_process *);
+    int (*DeviceGetProcessUtilization)(void *, struct nv_process_use *, unsigned *, uint64_t);
+    int (*EventSetCreate)(void **);
+    int (*DeviceRegisterEvents)(void *, uint64_t, void *);
+    int (*EventSetWait_v2)(void *, struct nv_event *, unsigned);
+    int (*EventSetFree)(void *);
+    int (*GpmQueryDeviceSupport)(void *, struct nv_gpm_support *);
+    int (*GpmSampleAlloc)(void **);
+    int (*GpmSampleFree)(void *);
+    int (*GpmSampleGet)(void *, void *);
+    int (*GpmMetricsGet)(struct nv_metrics *);
+};

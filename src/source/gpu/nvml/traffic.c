@@ -1,0 +1,147 @@
+/* Rates, which take two readings: from GPM where the GPU has it, and else from byte counters. */
+#include "base/clock.h"
+#include "source/gpu/nvml/gpu.h"
+
+#define GPM_PERIOD_NS  (100 * NS_PER_MS) /* at which the driver refreshes it */
+#define PCIE_WINDOW_NS (20 * NS_PER_MS)
+#define ALL_LINKS      UINT32_MAX
+
+static const struct metric {
+    unsigned id;
+    size_t offset;
+    bool is_percent; /* or else MiB a second */
+} metrics[] = {
+    { NV_GPM_METRIC_SM_UTIL, offsetof(struct gpu_sample, sm_active_percent), true },
+    { NV_GPM_METRIC_ANY_TENSOR_UTIL, offsetof(struct gpu_sample, tensor_active_percent), true },
+    { NV_GPM_METRIC_DRAM_BW_UTIL, offsetof(struct gpu_sample, memory_bandwidth_percent), true },
+    { NV_GPM_METRIC_PCIE_RX_PER_SEC, offsetof(struct gpu_sample, pcie_receive_bytes_per_s), false },
+    { NV_GPM_METRIC_PCIE_TX_PER_SEC, offsetof(struct gpu_sample, pcie_transmit_bytes_per_s), false },
+    { NV_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, offsetof(struct gpu_sample, nvlink_receive_bytes_per_s), false },
+    { NV_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, offsetof(struct gpu_sample, nvlink_transmit_bytes_per_s),
+      false },
+};
+
+static void take_metric(const struct metric *metric, const struct nv_metric *got, struct gpu_sample *sample)
+{
+    struct opt_f64 *value = (struct opt_f64 *)((char *)sample + metric->offset);
+
+    if (got->nvmlReturn == NV_SUCCESS && got->value >= 0 && got->value <= (metric->is_percent ? 101 : 1e8))
+        *value = metric->is_percent ? to_tenths(some_f64(MIN(got->value, 100)))
+                                    : to_whole(some_f64(got->value * MIB));
+}
+
+/* Gives the reason for whatever it leaves unset. */
+static const struct why *read_gpm(struct nv_gpu *gpu, struct gpu_sample *sample)
+{
+    static const struct why no_gpm = { .state = UNSUPPORTED,
+                                       .reason = "it takes GPM, which came with Hopper" };
+    struct nv_metrics *gpm = gpu->gpm;
+    uint64_t now_ns = clock_now_ns(), before_ns = gpu->gpm_ns;
+
+    if (!gpm)
+        return &no_gpm;
+    if (before_ns && now_ns - before_ns < GPM_PERIOD_NS)
+        return &why_one_reading;
+
+    const struct why *why = NV_ASK(gpu, GpmSampleGet, gpm->sample2);
+    void *older = gpm->sample1;
+
+    gpu->gpm_ns = why ? 0 : now_ns;
+    gpm->numMetrics = COUNT(metrics);
+    for (size_t i = 0; i < COUNT(metrics); i++)
+        gpm->metrics[i] = (struct nv_metric){ .metricId = metrics[i].id };
+    if (!why)
+        why = before_ns ? nv_why(NV_CALL(gpu, GpmMetricsGet, gpm)) : &why_one_reading;
+    for (size_t i = 0; !why && i < COUNT(metrics); i++)
+        take_metric(&metrics[i], &gpm->metrics[i], sample);
+    gpm->sample1 = gpm->sample2;
+    gpm->sample2 = older;
+    return why ? why : nv_why(NV_ERROR_NOT_SUPPORTED);
+}
+
+static struct nv_counters counters_of(struct nv_gpu *gpu, unsigned received, unsigned transmitted,
+                                      unsigned scope)
+{
+    return (struct nv_counters){ .received = nv_field(gpu, received, scope),
+                                 .transmitted = nv_field(gpu, transmitted, scope),
+                                 .read_ns = clock_now_ns() };
+}
+
+static struct opt_f64 rate_of(struct opt_u64 before, struct opt_u64 after, uint64_t elapsed_ns)
+{
+    if (!KNOWN(after))
+        return ABSENT_LIKE(opt_f64, after);
+    return KNOWN(before) ? to_whole(counter_rate(before, after, elapsed_ns))
+                         : MISSING(opt_f64, &why_one_reading);
+}
+
+static struct opt_f64 pcie_rate(struct opt_u64 before, struct opt_u64 after, uint64_t elapsed_ns)
+{
+    if (after.value < before.value && before.value <= UINT32_MAX)
+        after.value += UINT64_C(1) << 32;
+    return rate_of(before, after, elapsed_ns);
+}
+
+/* Whether the link could fill a counter of 32 bits in that time. */
+static bool may_wrap(const struct nv_gpu *gpu, uint64_t elapsed_ns)
+{
+    double lane_bytes_per_s = 125e6 * (1 << (KNOWN(gpu->max_generation) ? gpu->max_generation.value : 6));
+
+    return lane_bytes_per_s * (double)(KNOWN(gpu->max_width) ? gpu->max_width.value : 16) *
+               ns_to_s(elapsed_ns) >=
+           UINT32_MAX;
+}
+
+/* Where a whole interval could hide a wrap, the rate is that of a moment. */
+static void read_pcie(struct nv_gpu *gpu, struct gpu_sample *sample)
+{
+    static const struct why late = { .state = FAILED,
+                                     .reason = "its counter may have wrapped between readings" };
+    struct nv_counters before = gpu->pcie, *now = &gpu->pcie;
+
+    *now = counters_of(gpu, NV_FI_DEV_PCIE_COUNT_RX_BYTES, NV_FI_DEV_PCIE_COUNT_TX_BYTES, 0);
+
+    bool narrow = KNOWN(now->received) && MAX(now->received.value, now->transmitted.value) <= UINT32_MAX;
+
+    if (narrow && may_wrap(gpu, now->read_ns - before.read_ns)) {
+        before = *now;
+        nanosleep(&(struct timespec){ .tv_nsec = PCIE_WINDOW_NS }, NULL);
+        *now = counters_of(gpu, NV_FI_DEV_PCIE_COUNT_RX_BYTES, NV_FI_DEV_PCIE_COUNT_TX_BYTES, 0);
+    }
+
+    uint64_t elapsed_ns = now->read_ns - before.read_ns;
+
+    sample->pcie_receive_bytes_per_s = pcie_rate(before.received, now->received, elapsed_ns);
+    sample->pcie_transmit_bytes_per_s = pcie_rate(before.transmitted, now->transmitted, elapsed_ns);
+    if (narrow && may_wrap(gpu, elapsed_ns))
+        sample->pcie_receive_bytes_per_s = sample->pcie_transmit_bytes_per_s = MISSING(opt_f64, &late);
+}
+
+static void read_nvlink(struct nv_gpu *gpu, struct gpu_sample *sample)
+{
+    struct nv_counters before = gpu->nvlink, *now = &gpu->nvlink;
+
+    *now =
+        counters_of(gpu, NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, ALL_LINKS);
+    now->received = opt_times(now->received, KIB);
+    now->transmitted = opt_times(now->transmitted, KIB);
+    sample->nvlink_receive_bytes_per_s =
+        rate_of(before.received, now->received, now->read_ns - before.read_ns);
+    sample->nvlink_transmit_bytes_per_s =
+        rate_of(before.transmitted, now->transmitted, now->read_ns - before.read_ns);
+}
+
+void nv_read_traffic(struct nv_gpu *gpu, struct gpu_sample *sample)
+{
+    static const struct why no_links = { .state = UNSUPPORTED, .reason = "it has no NVLink" };
+    const struct why *why = read_gpm(gpu, sample);
+
+    if (!KNOWN(sample->pcie_receive_bytes_per_s))
+        read_pcie(gpu, sample);
+    if (!gpu->links)
+        sample->nvlink_receive_bytes_per_s = sample->nvlink_transmit_bytes_per_s =
+            MISSING(opt_f64, &no_links);
+    else if (!KNOWN(sample->nvlink_receive_bytes_per_s))
+        read_nvlink(gpu, sample);
+    row_explain(&gpu_sample_schema, sample, why);
+}

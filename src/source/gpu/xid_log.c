@@ -1,0 +1,77 @@
+#include "source/gpu/xid_log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+#define RECORD_BYTES         8192 /* a read with less room than its record fails */
+#define MOST_RECORDS_AT_ONCE 1000
+
+static bool has_nvidia(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (KNOWN(roster->devices[i]->identity.driver) &&
+            text_is(roster->devices[i]->identity.driver.value, "nvidia"))
+            return true;
+    return false;
+}
+
+static void start(struct xid_log *log, const struct source_env *env, uint64_t now_ns)
+{
+    struct gpu_check check = {
+        .provider = "kernel_log", .found = true, .detail = "it is followed for Xids", .remedy = ""
+    };
+
+    *log = (struct xid_log){ .tried = true, .fd = root_openf(env->root, O_RDONLY | O_NONBLOCK, "dev/kmsg") };
+    if (log->fd < 0 || lseek(log->fd, 0, SEEK_END) < 0) {
+        check.found = false;
+        check.detail = "/dev/kmsg cannot be read, so Xids that reach only the kernel log are missed";
+        check.remedy = errno == ENOENT ? "" : "Run it with sudo.";
+        fd_close(&log->fd);
+    }
+    SINK_PUT(env->sink, gpu_check, now_ns, &check);
+}
+
+static void take_line(const char *line, const struct roster *roster, struct xid_echoes *echoes,
+                      uint64_t now_ns)
+{
+    struct logged_xid logged;
+
+    if (!xid_parse(line, &logged))
+        return;
+
+    struct gpu_xid xid = xid_describe(logged.code);
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (KNOWN(roster->devices[i]->identity.address) &&
+            text_is(roster->devices[i]->identity.address.value, logged.address))
+            xid.gpu = some_u64(i);
+    if (xid_is_new(echoes, &xid, XID_FROM_LOG, now_ns))
+        SINK_PUT(roster->env->sink, gpu_xid, now_ns, &xid);
+}
+
+void xid_log_read(struct xid_log *log, const struct roster *roster, struct xid_echoes *echoes,
+                  uint64_t now_ns)
+{
+    char text[RECORD_BYTES];
+
+    if (!log->tried && has_nvidia(roster))
+        start(log, roster->env, now_ns);
+    for (int i = 0; log->tried && log->fd >= 0 && i < MOST_RECORDS_AT_ONCE; i++) {
+        ssize_t got = read(log->fd, text, sizeof text - 1);
+
+        if (got == 0 || (got < 0 && errno != EPIPE)) /* which says that some were overwritten */
+            break;
+        text[MAX(got, 0)] = '\0';
+        for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+            take_line(line, roster, echoes, now_ns);
+    }
+}
+
+void xid_log_close(struct xid_log *log)
+{
+    if (log->tried)
+        fd_close(&log->fd);
+}
