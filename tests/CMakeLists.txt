@@ -23,6 +23,8 @@ add_executable(sample_page system/sample_page.c)
 target_link_libraries(sample_page unit_support)
 add_executable(long_recording system/long_recording.c)
 target_link_libraries(long_recording rigprof_core)
+add_executable(monitor_stages system/monitor_stages.c)
+target_link_libraries(monitor_stages rigprof_core)
 
 # Each workloads/*.c is a program for the end-to-end tests to measure.
 file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)

@@ -11,7 +11,8 @@
 #define MOST_PROCESSES    1000
 #define PROCESSES_LAST_NS (10 * NS_PER_S)
 
-static const char host_sections[] = "per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage";
+static const char host_sections[] =
+    "cpu_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage";
 
 /* What the host's latest interval gave. */
 struct host_now {
@@ -111,9 +112,9 @@ static void add_host(const struct reducer *self, struct report *report)
     const struct host_now *host = &self->host;
     bool listed = self->processes.count && self->watch.now_ns - self->processes_ns <= PROCESSES_LAST_NS;
 
-    add_host_table(report,
-                   (struct section){ .key = "host_usage", .title = "Host", .schema = &host_usage_schema },
-                   (struct series_rows){ .items = &host->usage, .count = host->sampled }, host->sampled)
+    add_host_table(
+        report, (struct section){ .key = "host_usage", .title = "Host", .schema = &sensorless_usage_schema },
+        (struct series_rows){ .items = &host->usage, .count = host->sampled }, host->sampled)
         ->summary_rows = 1;
     for (enum series_id id = 0; id < SERIES_COUNT; id++)
         if (self->wanted[id])
@@ -190,7 +191,7 @@ static void finish(void *instance, struct report *report)
 const struct analysis top_analysis = {
     .sections =
         "gpus,alerts,gpu_capacity,gpu_processes,gpu_workloads,gpu_links,gpu_instances,gpu_checks,gpu_events,"
-        "host_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage,processes,"
+        "host_usage,cpu_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,infiniband_usage,processes,"
         "gpu_history,host_history",
     .init = init,
     .feed = feed,

@@ -157,7 +157,7 @@ static void draw_chart(struct frame *frame, const struct charted *chart, struct 
     size_t count = (size_t)area.width * CHART_POINTS;
     const float *values = frame_live(frame, chart->track, chart->series->key, count);
     double top = chart_top(values, count, chart->series->unit);
-    const char *scale = arena_printf(frame->arena, "top %s", series_text(frame, chart->series, (float)top));
+    const char *scale = arena_printf(frame->arena, "scale %s", series_text(frame, chart->series, (float)top));
     int end = area.x + area.width, scale_x = end - (int)strlen(scale);
     int x = canvas_text(frame->canvas, area.x, area.y, area.width, INK_HEADING,
                         arena_printf(frame->arena, "%s%s ", chart->owner, chart->series->label));

@@ -75,9 +75,9 @@ static void draw_caption(struct frame *frame, const struct axis *axis, struct ch
     const char *ago =
         arena_printf(frame->arena, "%s ago",
                      human_seconds(ns_to_s(excess_u64(frame->wall_ns, time_at(axis, axis->cursor)))).text);
-    const char *scale = series->unit == UNIT_ID
-                            ? ""
-                            : arena_printf(frame->arena, "; top %s", series_text(frame, series, (float)top));
+    const char *scale = series->unit == UNIT_ID ? ""
+                                                : arena_printf(frame->arena, "; scale %s",
+                                                               series_text(frame, series, (float)top));
     int x = canvas_text(frame->canvas, area.x, area.y - 1, area.width, INK_HEADING,
                         arena_printf(frame->arena, "%s%s ", owner, series->label));
 
