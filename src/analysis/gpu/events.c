@@ -58,27 +58,34 @@ static void note_status(struct gpu_watch *watch, struct gpu *gpu)
     gpu->told_lost = gpu_is(gpu, GPU_LOST) || (gpu->told_lost && !gpu_is(gpu, GPU_OK));
 }
 
+/* Whether it has held for that long. `since_ns` is 0 while it does not hold. */
+static bool has_held(bool holds, uint64_t *since_ns, uint64_t now_ns, uint64_t span_ns)
+{
+    if (!holds || !*since_ns)
+        *since_ns = holds ? now_ns : 0;
+    /* Refreshes come a little early or late, and two of 1 s are meant to count as 2 s. */
+    if (!holds || now_ns - *since_ns + 100 * NS_PER_MS < span_ns)
+        return false;
+    *since_ns = 0;
+    return true;
+}
+
+/* A new reason is news too: a busy GPU can be at its power cap all day, and then overheat. */
 static void note_throttling(struct gpu_watch *watch, struct gpu *gpu)
 {
     uint64_t bits =
         gpu->sample.throttle_bits.value & ~(uint64_t)(THROTTLE_SYNC_BOOST | THROTTLE_CLOCK_SETTING);
+    bool ended = KNOWN(gpu->sample.throttle_bits) && !bits && gpu->told_throttle_bits;
 
-    if (!KNOWN(gpu->sample.throttle_bits) || (bits != 0) == gpu->told_throttled) {
-        gpu->throttle_flip_ns = 0;
-        return;
-    }
-    if (!gpu->throttle_flip_ns)
-        gpu->throttle_flip_ns = watch->now_ns;
-    /* Refreshes come a little early or late, and two of 1 s are meant to count as 2 s. */
-    if (watch->now_ns - gpu->throttle_flip_ns + 100 * NS_PER_MS < (bits ? THROTTLE_ON_NS : THROTTLE_OFF_NS))
-        return;
-    if (bits)
+    if (has_held(bits & ~gpu->told_throttle_bits, &gpu->new_throttle_ns, watch->now_ns, THROTTLE_ON_NS)) {
         add(watch, gpu, "throttle_start", bits == THROTTLE_POWER_CAP ? SEVERITY_INFO : SEVERITY_WARNING,
             "Throttled: %s", throttle_names(bits, &gpu->sample_arena));
-    else
+        gpu->told_throttle_bits |= bits;
+    }
+    if (has_held(ended, &gpu->unthrottled_ns, watch->now_ns, THROTTLE_OFF_NS)) {
         add(watch, gpu, "throttle_end", SEVERITY_INFO, "No longer throttled");
-    gpu->told_throttled = bits;
-    gpu->throttle_flip_ns = 0;
+        gpu->told_throttle_bits = 0;
+    }
 }
 
 static void note_ecc(struct gpu_watch *watch, const struct gpu *gpu)

@@ -34,22 +34,28 @@ static struct opt_u64 process_memory(const struct gpu *gpu)
     return sum;
 }
 
+static struct opt_f64 memory_used_percent(const struct gpu_sample *sample)
+{
+    static const struct why none = { .state = UNSUPPORTED, .reason = "it has no memory of its own" };
+    struct opt_u64 used = sample->memory_used_bytes, total = KNOWN(used) ? sample->memory_total_bytes : used;
+
+    if (!KNOWN(total))
+        return ABSENT_LIKE(opt_f64, total);
+    return total.value ? some_f64(round(1000 * (double)used.value / (double)total.value) / 10)
+                       : MISSING(opt_f64, &none);
+}
+
 static struct gpu_verdicts verdicts_of(const struct gpu *gpu, uint64_t now_ns, struct alerts *alerts)
 {
     const struct gpu_sample *sample = &gpu->sample;
     struct opt_f64 mean = gpu_mean_use(gpu, now_ns, 1);
-    struct opt_u64 memory =
-        KNOWN(sample->memory_used_bytes) ? sample->memory_total_bytes : sample->memory_used_bytes;
 
     mean.value = round(mean.value * 10) / 10;
     return (struct gpu_verdicts){
         .state = state_of(gpu, now_ns) ? some_text(state_of(gpu, now_ns))
                                        : ABSENT_LIKE(opt_text, sample->utilization_percent),
         .mean_utilization_percent = KNOWN(sample->utilization_percent) ? mean : sample->utilization_percent,
-        .memory_used_percent =
-            KNOWN(memory)
-                ? some_f64(round(1000 * (double)sample->memory_used_bytes.value / (double)memory.value) / 10)
-                : ABSENT_LIKE(opt_f64, memory),
+        .memory_used_percent = memory_used_percent(sample),
         .throttle = KNOWN(sample->throttle_bits)
                         ? some_text(throttle_names(sample->throttle_bits.value, alerts->arena))
                         : ABSENT_LIKE(opt_text, sample->throttle_bits),
@@ -89,6 +95,7 @@ static void add_term(struct opt_f64 *sum, enum state state, double value)
 
 static void add_capacity(const struct gpu_watch *watch, struct report *report)
 {
+    static const struct why silent = { .state = NOT_COLLECTED, .reason = "no GPU is answering" };
     struct gpu_capacity *sum = ARENA_NEW(report->arena, struct gpu_capacity);
 
     sum->unused_gpus = sum->free_memory_bytes = sum->power_watts = some_f64(0);
@@ -101,7 +108,7 @@ static void add_capacity(const struct gpu_watch *watch, struct report *report)
             continue;
         sum->answering++;
         sum->busy += text_is(state, "busy");
-        sum->free += text_is(state, "idle") && !gpu->now.processes.count;
+        sum->free += text_is(state, "idle") && gpu->now.read && !gpu->now.processes.count;
         sum->allocated_idle += text_is(state, "allocated_idle");
         add_term(&sum->unused_gpus, sample->utilization_percent.state,
                  1 - sample->utilization_percent.value / 100);
@@ -110,6 +117,8 @@ static void add_capacity(const struct gpu_watch *watch, struct report *report)
                  (double)excess_u64(sample->memory_total_bytes.value, sample->memory_used_bytes.value));
         add_term(&sum->power_watts, sample->power_watts.state, sample->power_watts.value);
     }
+    if (!sum->answering)
+        sum->unused_gpus = sum->free_memory_bytes = sum->power_watts = MISSING(opt_f64, &silent);
     sum->unused_gpus.value = round(sum->unused_gpus.value * 100) / 100;
     sum->power_watts.value = round(sum->power_watts.value * 10) / 10;
     report_add_facts(report, "gpu_capacity", "Capacity", &gpu_capacity_schema, sum)->summary_rows =

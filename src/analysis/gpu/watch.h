@@ -49,8 +49,9 @@ struct gpu {
     uint64_t critical_xid_ns, critical_xid, warning_xid_ns[2];
 
     /* What the event log last said. */
-    bool told_lost, told_throttled;
-    uint64_t throttle_flip_ns; /* since when that has not been so; or 0 */
+    bool told_lost;
+    uint64_t told_throttle_bits;              /* all since the throttling began */
+    uint64_t new_throttle_ns, unthrottled_ns; /* since when there has been another reason, or none; or 0 */
 };
 
 struct event_log {
