@@ -10,6 +10,13 @@ import pytest
 from harness import BUILD, NOBODY, Rigprof
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_settings(tmp_path_factory):
+    """No test reads the user's config, or adds to the user's history."""
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        os.environ[name] = str(tmp_path_factory.mktemp(name))
+
+
 @pytest.fixture(scope="session")
 def programs():
     """rigprof and the workloads, in a folder that any user can enter, as the checkout may not be."""

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "cli/console.h"
+#include "recording/segments.h"
 
 static int is_recording(const struct dirent *entry)
 {
@@ -112,6 +113,8 @@ static bool read_file(struct playback *playback, const char *path, struct window
         return err_set(err, errno, "%s: %m", path);
     if (!read_window(fd, window, (struct sink){ .put = on_record, .self = tee }, &loss, err))
         return err_wrap(err, "%s", path);
+    /* A segment has no end while it is being written, or after a kill, and lacks nothing that was saved. */
+    loss.cut_short &= !segments_is_one(path);
     if (!loss_is_none(loss))
         console_say("warning: %s %s; showing what it holds", path, describe(loss, &arena));
     playback->loss.cut_short |= loss.cut_short;

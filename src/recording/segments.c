@@ -30,6 +30,8 @@ struct segments {
     const char *stem; /* "history-HOST" */
     int folder, lock, fd;
     struct writer *writer;
+    char name[NAME_MAX]; /* of the one being written */
+    bool began;          /* whether any of it has been written whole */
     uint64_t retry_ns;
     bool unflushed;
     char notice[256];
@@ -58,6 +60,11 @@ static size_t stem_length(const char *path)
                    strspn(path + length + 1, "0123456789") == STAMP_DIGITS
                ? length
                : 0;
+}
+
+bool segments_is_one(const char *path)
+{
+    return stem_length(path) > 0;
 }
 
 bool segments_belong_together(const char *a, const char *b)
@@ -129,7 +136,7 @@ void segments_load(struct segments *segments, uint64_t since_wall_ns, struct sin
         struct stat found;
         struct err err;
 
-        if (fd < 0 || fstat(fd, &found) != 0 || timespec_ns(found.st_mtim) < since_wall_ns)
+        if (fd < 0 || fstat(fd, &found) != 0 || !found.st_size || timespec_ns(found.st_mtim) < since_wall_ns)
             continue;
         /* One that is only cut short was left by a kill, and lacks nothing that was ever saved. */
         if ((!recording_read(fd, sink, &loss, &err) || loss.damaged_bytes || loss.lost_frames) &&
@@ -172,6 +179,8 @@ static void give_up_for_now(struct segments *segments, int code)
 {
     notify(segments, "History is in memory only: %s: %s", segments->plan.folder, strerror(code));
     segments->retry_ns = clock_now_ns() + RETRY_NS;
+    if (segments->fd >= 0 && !segments->began) /* or a full disk would gain a stub at each try */
+        unlinkat(segments->folder, segments->name, 0);
     end_segment(segments);
 }
 
@@ -182,12 +191,12 @@ static void begin_segment(struct segments *segments, uint64_t wall_ns)
                                .wall_clock_ns = wall_ns,
                                .version = RIGPROF_VERSION,
                                .simulated = segments->plan.simulated };
-    char name[NAME_MAX];
 
     prune(segments);
-    snprintf(name, sizeof name, "%s-%0*" PRIu64 ".rig", segments->stem, STAMP_DIGITS,
+    segments->began = false;
+    snprintf(segments->name, sizeof segments->name, "%s-%0*" PRIu64 ".rig", segments->stem, STAMP_DIGITS,
              clock_read_ns(CLOCK_REALTIME) / NS_PER_US);
-    segments->fd = openat(segments->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    segments->fd = openat(segments->folder, segments->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (segments->fd < 0) {
         give_up_for_now(segments, errno);
         return;
@@ -206,7 +215,7 @@ static void begin_segment(struct segments *segments, uint64_t wall_ns)
 void segments_put(struct segments *segments, const struct record *record)
 {
     if (!segments->writer && segments->lock >= 0 && clock_now_ns() >= segments->retry_ns)
-        begin_segment(segments, record->time_ns);
+        begin_segment(segments, record->time_ns - record->time_ns % segments->plan.bucket_ns);
     if (segments->writer)
         writer_put(segments->writer, record);
     segments->unflushed = true;
@@ -220,6 +229,8 @@ static void write_out(struct segments *segments, bool last)
         give_up_for_now(segments, err.code);
     else if (last)
         end_segment(segments);
+    else
+        segments->began = true;
 }
 
 void segments_flush(struct segments *segments)

@@ -11,6 +11,7 @@ struct segments_plan {
     const char *host;
     bool simulated;
     uint64_t most_bytes;
+    uint64_t bucket_ns; /* a segment's time zero is a multiple of this, so that no bucket starts before it */
 };
 
 struct segments;
@@ -27,5 +28,6 @@ const char *segments_notice(const struct segments *segments);
 /* Does nothing to NULL. */
 void segments_close(struct segments *segments);
 
+bool segments_is_one(const char *path);
 /* Whether two paths are segments of one host in one folder. */
 bool segments_belong_together(const char *a, const char *b);
