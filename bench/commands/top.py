@@ -1,5 +1,6 @@
 """What `rigprof top` costs beside btop, and how each of its stages grows with the number of GPUs."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -71,6 +72,23 @@ def side_by_side():
     return result
 
 
+def allocations(flags, seconds):
+    """Counted by glibc's libmemusage, at ten refreshes a second."""
+    with tempfile.TemporaryDirectory() as folder:
+        process, terminal = start(["env", "LD_PRELOAD=libmemusage.so", RIGPROF, "top", "--demo", *flags,
+                                   "--history-dir", folder, "--interval", "100ms", "--duration", str(seconds)],
+                                  folder)
+        if process.stdout:
+            process.stdout.read()
+        shown = b""
+        with contextlib.suppress(OSError):  # EIO, once it has ended
+            while more := os.read(terminal, 1 << 16):
+                shown += more
+        process.wait()
+        os.close(terminal)
+    return sum(map(int, re.findall(rb"alloc\|\S*\s+(\d+)", shown)))
+
+
 def stages(gpus, seconds):
     with tempfile.TemporaryDirectory() as folder:
         command = [BUILD / "tests/monitor_stages", str(gpus), str(seconds), folder]
@@ -83,6 +101,10 @@ def targets():
                  beside=f"{cost['screen'] * 1e3:.2f} against {cost['btop'] * 1e3:.2f} ms a second")
     yield Target("RSS", cost["mib"], "MiB", most=6, beside=f"btop: {cost['btop_mib']:.1f} MiB")
     yield Target("CPU of --json, against the screen", cost["json"] / cost["screen"], "x", most=1)
+
+    for name, flags in {"the screen": [], "--json": ["--json"]}.items():
+        yield Target(f"allocations in 100 more refreshes of {name}", allocations(flags, 16) - allocations(flags, 6),
+                     "", most=0)
 
     once = medians(lambda: {"s": wall_s([RIGPROF, "top", "--once", "--demo"])}, 9)
     yield Target("--once", once["s"] * 1e3, "ms", most=300)

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/buf.h"
 #include "base/number.h"
+#include "base/text.h"
 
 unsigned cpuset_next(const struct cpuset *set, unsigned from)
 {
@@ -79,14 +79,13 @@ bool cpuset_parse_mask(const char *text, struct cpuset *set)
 
 const char *cpuset_format(const struct cpuset *set, struct arena *arena)
 {
-    AUTO_BUF struct buf text = { 0 };
+    LIST(const char *) ranges = { 0 };
 
     for (unsigned first = cpuset_next(set, 0), last; first < MOST_CPUS; first = cpuset_next(set, last + 1)) {
         for (last = first; cpuset_has(set, last + 1);)
             last++;
-        buf_printf(&text, "%s%u", text.length ? "," : "", first);
-        if (last > first)
-            buf_printf(&text, "-%u", last);
+        *LIST_PUSH(arena, &ranges) =
+            last > first ? arena_printf(arena, "%u-%u", first, last) : arena_printf(arena, "%u", first);
     }
-    return arena_strdup(arena, buf_text(&text));
+    return texts_join(arena, (struct texts){ .items = ranges.items, .count = ranges.count }, ",");
 }

@@ -121,8 +121,37 @@ PRINTF(1, 2) static struct number_text formatted(const char *fmt, ...)
     return out;
 }
 
+/* With a point before the last `decimals` digits. */
+static struct number_text decimal(bool negative, uint64_t digits, int decimals)
+{
+    struct number_text out = { 0 };
+    char text[24], *start = text + sizeof text;
+
+    for (int written = 0; digits || written <= decimals; written++, digits /= 10) {
+        if (written && written == decimals)
+            *--start = '.';
+        *--start = (char)('0' + digits % 10);
+    }
+    if (negative)
+        *--start = '-';
+    memcpy(out.text, start, (size_t)(text + sizeof text - start));
+    return out;
+}
+
+struct number_text exact_u64(uint64_t value)
+{
+    return decimal(false, value, 0);
+}
+
 struct number_text exact_f64(double value)
 {
+    /* Most readings have few decimals, and printf() takes ten times as long over them. */
+    for (int decimals = 0, scale = 1; decimals <= 3 && fabs(value) < 1e12; decimals++, scale *= 10) {
+        uint64_t digits = (uint64_t)(fabs(value) * scale + 0.5);
+
+        if ((double)digits / scale == fabs(value))
+            return decimal(signbit(value), digits, decimals);
+    }
     for (int digits = 15;; digits++) {
         struct number_text out = formatted("%.*g", digits, value);
 
@@ -133,7 +162,7 @@ struct number_text exact_f64(double value)
 
 struct number_text human_count(uint64_t value)
 {
-    struct number_text digits = formatted("%" PRIu64, value), out = { 0 };
+    struct number_text digits = exact_u64(value), out = { 0 };
     size_t length = strlen(digits.text), used = 0;
 
     for (size_t i = 0; i < length; i++) {

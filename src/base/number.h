@@ -24,6 +24,7 @@ struct number_text {
 
 /* The shortest digits that read back as the same double; valid JSON for a finite one. */
 struct number_text exact_f64(double value);
+struct number_text exact_u64(uint64_t value);
 
 /* For people, to about three figures. */
 struct number_text human_number(double value);  /* 0.25, 12.5, 1,234 */

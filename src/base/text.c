@@ -53,13 +53,16 @@ struct texts texts_split(struct arena *arena, const char *text, char separator)
 
 const char *texts_join(struct arena *arena, struct texts list, const char *separator)
 {
-    AUTO_BUF struct buf out = { 0 };
+    size_t size = 1;
 
-    for (size_t i = 0; i < list.count; i++) {
-        buf_add_text(&out, i ? separator : "");
-        buf_add_text(&out, list.items[i]);
-    }
-    return arena_strdup(arena, buf_text(&out));
+    for (size_t i = 0; i < list.count; i++)
+        size += strlen(separator) + strlen(list.items[i]);
+
+    char *joined = arena_alloc(arena, 1, size), *end = joined;
+
+    for (size_t i = 0; i < list.count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list.items[i]);
+    return joined;
 }
 
 static void add_quoted(struct buf *out, const char *word, bool first)

@@ -27,24 +27,37 @@ static void copy_payload(void *to, const void *from, enum value_type type)
 struct value field_get(const struct field *field, const void *row)
 {
     const char *member = (const char *)row + field->offset;
-    struct value value = { .type = field->type, .state = PRESENT };
+    enum value_type type = field->type;
 
     if (field->mixed)
         return ((const struct any_value *)member)->value;
     if (field->optional) {
-        memcpy(&value.state, member, sizeof value.state);
-        if (value.state != PRESENT) {
-            memcpy(&value.why, member + offsetof(struct opt_u64, why), sizeof(const struct why *));
-            return value;
-        }
+        struct opt_u64 head;
+
+        memcpy(&head, member, OPT_VALUE_OFFSET);
+        if (head.state != PRESENT)
+            return (struct value){ .type = type, .state = head.state, .why = head.why };
         member += OPT_VALUE_OFFSET;
     }
-    copy_payload(&value.texts, member, field->type);
-    if (value.type == VALUE_TEXT && !value.text)
-        value.state = NOT_COLLECTED;
-    if (value.type == VALUE_F64 && !isfinite(value.f64))
-        value.state = FAILED;
-    return value;
+    /* Each is built where it is returned: copying one that was just written in parts stalls the CPU. */
+    switch (type) {
+    case VALUE_U64:
+    case VALUE_I64:
+        break;
+    case VALUE_F64:
+        return (struct value){ .type = type,
+                               .state = isfinite(*(const double *)member) ? PRESENT : FAILED,
+                               .f64 = *(const double *)member };
+    case VALUE_BOOL:
+        return (struct value){ .type = type, .state = PRESENT, .flag = *(const bool *)member };
+    case VALUE_TEXT:
+        return (struct value){ .type = type,
+                               .state = *(const char *const *)member ? PRESENT : NOT_COLLECTED,
+                               .text = *(const char *const *)member };
+    case VALUE_TEXTS:
+        return (struct value){ .type = type, .state = PRESENT, .texts = *(const struct texts *)member };
+    }
+    return (struct value){ .type = type, .state = PRESENT, .u64 = *(const uint64_t *)member };
 }
 
 enum unit field_unit(const struct field *field, const void *row)
@@ -210,9 +223,8 @@ static struct number_text plain_digits(struct value value)
     if (value.type == VALUE_F64)
         return exact_f64(value.f64);
     if (value.type == VALUE_U64)
-        snprintf(out.text, sizeof out.text, "%" PRIu64, value.u64);
-    else
-        snprintf(out.text, sizeof out.text, "%" PRId64, value.i64);
+        return exact_u64(value.u64);
+    snprintf(out.text, sizeof out.text, "%" PRId64, value.i64);
     return out;
 }
 

@@ -109,7 +109,6 @@ static void put_results(struct writer *w, const struct report *report)
 
 static void put_report(FILE *out, const struct report *report)
 {
-    AUTO_ARENA struct arena arena = { 0 };
     struct number_text time = iso_time(report->wall_clock_ns);
 
     put_member(out, "{", "schema", "rigprof/1");
@@ -122,7 +121,7 @@ static void put_report(FILE *out, const struct report *report)
     if (report->error)
         put_member(out, ",", "error", report->error);
     else
-        put_results(&(struct writer){ .out = out, .arena = &arena }, report);
+        put_results(&(struct writer){ .out = out, .arena = report->arena }, report);
     fputs("}\n", out);
 }
 

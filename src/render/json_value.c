@@ -2,6 +2,13 @@
 
 #include <inttypes.h>
 
+static const char *skip_plain(const char *text)
+{
+    while ((*text >= '_' && *text <= 'z') || (*text >= '#' && *text <= ';'))
+        text++;
+    return text;
+}
+
 void json_put_text(FILE *out, const char *text)
 {
     if (!text) {
@@ -11,8 +18,8 @@ void json_put_text(FILE *out, const char *text)
 
     const char *pending = text;
 
-    fputc('"', out);
-    while (*text) {
+    fputc_unlocked('"', out);
+    while (*(text = skip_plain(text))) {
         const char *start = text;
         uint32_t code = utf8_next(&text);
 
@@ -25,8 +32,8 @@ void json_put_text(FILE *out, const char *text)
         else
             fprintf(out, "\\u%04x", code == UTF8_INVALID ? 0xfffd : code);
     }
-    fputs(pending, out);
-    fputc('"', out);
+    fwrite_unlocked(pending, 1, (size_t)(text - pending), out);
+    fputc_unlocked('"', out);
 }
 
 void json_put_value(FILE *out, struct value value)
@@ -37,13 +44,13 @@ void json_put_value(FILE *out, struct value value)
     }
     switch (value.type) {
     case VALUE_U64:
-        fprintf(out, "%" PRIu64, value.u64);
+        fputs_unlocked(exact_u64(value.u64).text, out);
         break;
     case VALUE_I64:
         fprintf(out, "%" PRId64, value.i64);
         break;
     case VALUE_F64:
-        fputs(exact_f64(value.f64).text, out);
+        fputs_unlocked(exact_f64(value.f64).text, out);
         break;
     case VALUE_BOOL:
         fputs(value.flag ? "true" : "false", out);
@@ -64,7 +71,8 @@ void json_put_value(FILE *out, struct value value)
 
 void json_put_key(FILE *out, const char *before, const char *key)
 {
-    fputs(before, out);
+    while (*before)
+        fputc_unlocked(*before++, out);
     json_put_text(out, key);
-    fputc(':', out);
+    fputc_unlocked(':', out);
 }

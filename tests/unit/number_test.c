@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/number.h"
@@ -58,6 +59,23 @@ TEST(exact_digits_read_back_as_the_same_double)
     }
 }
 
+TEST(short_decimals_are_written_as_printf_writes_them)
+{
+    uint64_t seed = 2;
+    char expected[32];
+
+    assert_string_equal(exact_u64(UINT64_MAX).text, "18446744073709551615");
+    assert_string_equal(exact_u64(0).text, "0");
+    assert_string_equal(exact_f64(-0.005).text, "-0.005");
+    for (int i = 0; i < 10000; i++) {
+        double digits = (double)random_below(&seed, (uint64_t)pow(10, 1 + i % 15));
+        double value = (i % 2 ? digits : -digits) / pow(10, (double)random_below(&seed, 6));
+
+        snprintf(expected, sizeof expected, "%.15g", value);
+        assert_string_equal(exact_f64(value).text, expected);
+    }
+}
+
 TEST(people_get_three_figures_and_a_unit)
 {
     assert_string_equal(human_count(1234567).text, "1,234,567");
@@ -94,6 +112,7 @@ int main(void)
         cmocka_unit_test(a_duration_has_a_unit_or_is_seconds),
         cmocka_unit_test(a_key_matches_only_a_whole_name_at_the_start_of_a_line),
         cmocka_unit_test(exact_digits_read_back_as_the_same_double),
+        cmocka_unit_test(short_decimals_are_written_as_printf_writes_them),
         cmocka_unit_test(people_get_three_figures_and_a_unit),
         cmocka_unit_test(rounding_carries_into_the_next_unit),
         cmocka_unit_test(a_counter_that_went_back_is_reset_and_absence_propagates),
