@@ -68,7 +68,7 @@ def screen(rigprof, tmp_path):
     opened = []
 
     def open_screen(arguments=DEMO, size=(80, 24), variables=("LANG=C.UTF-8",)):
-        opened.append(Screen(tmp_path, [rigprof.path, *arguments], size, variables))
+        opened.append(Screen(tmp_path, rigprof.command(*arguments), size, variables))
         opened[0].shows("q quit")
         return opened[0]
 
@@ -170,7 +170,7 @@ def test_without_a_gpu_it_watches_the_host_and_shows_what_it_checked(screen, tmp
 
 @pytest.mark.parametrize("ending", ["q", "\x03", signal.SIGTERM, signal.SIGHUP, signal.SIGABRT])
 def test_the_terminal_is_put_back_however_it_ends(rigprof, tmp_path, ending):
-    with Terminal(["sh", "-c", 'ulimit -c 0; exec "$@"', "sh", rigprof.path, *DEMO], tmp_path) as terminal:
+    with Terminal(["sh", "-c", 'ulimit -c 0; exec "$@"', "sh", rigprof.binary, *DEMO], tmp_path) as terminal:
         terminal.expect("quit")
         assert not termios.tcgetattr(terminal.master)[3] & termios.ECHO
         terminal.send(ending) if isinstance(ending, str) else terminal.process.send_signal(ending)
@@ -180,7 +180,7 @@ def test_the_terminal_is_put_back_however_it_ends(rigprof, tmp_path, ending):
 
 
 def test_a_suspended_screen_gives_the_terminal_back_and_then_takes_it_again(rigprof, tmp_path):
-    with Terminal([rigprof.path, *DEMO], tmp_path) as terminal:
+    with Terminal(rigprof.command(*DEMO), tmp_path) as terminal:
         terminal.expect("quit")
         terminal.process.send_signal(signal.SIGTSTP)
         terminal.expect(r"\[\?1049l")
