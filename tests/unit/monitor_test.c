@@ -198,7 +198,7 @@ TEST(no_bucket_starts_before_its_segment)
     PUBLISH(&monitor, .second = 3, .event = "first");
     monitor_release(&monitor);
     load(folder.path, &recorded);
-    assert_int_equal(RECORD_AS(recorded.records.items, opening)->wall_clock_ns, at(0));
+    assert_int_equal(recorded.records.items->time_ns, at(0));
 }
 
 static uint64_t bytes_in(const char *path)
