@@ -68,6 +68,15 @@ need_test_tools() {
     need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2 sysstat
 }
 
+# NVIDIA's header, against which a test checks src/source/gpu/nvml/abi.h. That test skips without it.
+need_nvml_header() {
+    if [ ! -d build/nvml/conda-meta ] && command -v micromamba >/dev/null; then
+        say "Installing cuda-nvml-dev in build/nvml/"
+        micromamba create -qy --no-deps -p "$PWD/build/nvml" -c conda-forge cuda-nvml-dev=13.2 >&2 ||
+            say "It could not be installed; going on without it"
+    fi
+}
+
 need_browser() {
     need python3-selenium
     if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then

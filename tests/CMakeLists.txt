@@ -35,3 +35,13 @@ foreach(source ${workloads})
   set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name}
                                                     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads)
 endforeach()
+
+# Stand-ins for NVIDIA's library, in folders for LD_LIBRARY_PATH: a current release and an old one.
+foreach(release current old)
+  add_library(fake_nvml_${release} SHARED fakes/nvml.c)
+  target_include_directories(fake_nvml_${release} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(fake_nvml_${release} PRIVATE RELEASE_IS_OLD=$<STREQUAL:${release},old>)
+  target_compile_options(fake_nvml_${release} PRIVATE -Wno-missing-prototypes -Wno-unused-parameter)
+  set_target_properties(fake_nvml_${release} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fakes/${release})
+endforeach()

@@ -1,5 +1,6 @@
 #include "analysis/capabilities.h"
 
+#include "model/gpu.h"
 #include "model/surroundings.h"
 
 #define MOST_CAPABILITIES 256
@@ -20,8 +21,17 @@ static void *init(const struct analysis_env *env)
 static void feed(void *self, const struct record *record)
 {
     struct reducer *reducer = self;
+    const struct gpu_check *check = RECORD_AS(record, gpu_check);
 
-    if (record->schema == &capability_schema && reducer->rows.count < MOST_CAPABILITIES)
+    if (reducer->rows.count == MOST_CAPABILITIES)
+        return;
+    if (check)
+        *LIST_PUSH(reducer->arena, &reducer->rows) =
+            (struct capability){ .name = arena_printf(reducer->arena, "gpu_%s", check->provider),
+                                 .available = check->found,
+                                 .reason = arena_strdup(reducer->arena, check->detail),
+                                 .remedy = arena_strdup(reducer->arena, check->remedy) };
+    else if (record->schema == &capability_schema)
         *LIST_PUSH(reducer->arena, &reducer->rows) =
             *(struct capability *)schema_copy_row(record->schema, record->row, reducer->arena);
 }

@@ -20,13 +20,15 @@ static void finish(void *self, struct report *report)
 {
     static const struct why unread = { .state = NOT_COLLECTED,
                                        .reason = "collection ended before they were read" };
+    static const struct why unasked = { .state = NOT_COLLECTED,
+                                        .reason = "no job used a GPU, or none was asked about" };
     struct gpu_watch *watch = self;
     struct alerts alerts = { .arena = report->arena };
     struct section *section = gpus_report(watch, &alerts, report);
 
     section->summary_rows = 0;
-    section->missing = watch->ticked ? NULL : &unread;
-    if (watch->ticked)
+    section->missing = !watch->checks.count && !watch->count ? &unasked : watch->ticked ? NULL : &unread;
+    if (!section->missing)
         alerts_as_findings(&alerts, report);
     gpu_watch_release(watch);
 }

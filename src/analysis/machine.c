@@ -1,5 +1,6 @@
 #include "analysis/machine.h"
 
+#include "analysis/gpus.h"
 #include "analysis/machine/parts.h"
 #include "model/machine/survey.h"
 
@@ -34,7 +35,7 @@ static const struct section sections[] = {
     { TABLE_OF("infiniband", "InfiniBand", infiniband_port), .row_key = "name" },
     { TABLE_OF("disks", "Disks", disk), .row_key = "name" },
     { TABLE_OF("filesystems", "File systems", filesystem), .row_key = "mount" },
-    { TABLE_OF("gpus", "GPUs", gpu_device), .row_key = "index" },
+    { TABLE_OF("gpus", "GPUs", gpu_identity), .row_key = "index" },
     { TABLE_OF("accelerators", "Accelerators", accelerator), .row_key = "address" },
     { TABLE_OF("cxl", "CXL memory", cxl_memory), .row_key = "name" },
     { TABLE_OF("pci", "PCI devices", pci_device), .row_key = "address" },
@@ -51,6 +52,7 @@ static const struct section sections[] = {
 struct reducer {
     const struct analysis_env *env;
     struct machine machine;
+    void *gpus; /* the analysis that gives that section, whose part here only feeds others */
     struct part parts[COUNT(sections)];
 };
 
@@ -59,6 +61,7 @@ static void *init(const struct analysis_env *env)
     struct reducer *reducer = ARENA_NEW(env->arena, struct reducer);
 
     reducer->env = env;
+    reducer->gpus = gpus_analysis.init(env);
     reducer->machine =
         (struct machine){ .arena = env->arena, .parts = reducer->parts, .count = COUNT(sections) };
     for (size_t i = 0; i < COUNT(sections); i++)
@@ -81,6 +84,7 @@ static void feed(void *self, const struct record *record)
     const struct section_gap *gap = RECORD_AS(record, section_gap);
     const struct section_end *end = RECORD_AS(record, section_end);
 
+    gpus_analysis.feed(reducer->gpus, record);
     for (size_t i = 0; i < COUNT(sections); i++) {
         struct part *part = &reducer->parts[i];
 
@@ -143,9 +147,14 @@ static void finish(void *self, struct report *report)
     memory_sum_dimms(&reducer->machine);
     if (is_wanted(reducer, "summary"))
         summary_report(&reducer->machine, report);
-    for (size_t i = 0; i < COUNT(sections); i++)
-        if (is_wanted(reducer, sections[i].key))
+    for (size_t i = 0; i < COUNT(sections); i++) {
+        bool wanted = is_wanted(reducer, sections[i].key);
+
+        if (sections[i].schema == &gpu_identity_schema)
+            gpus_analysis.finish(reducer->gpus, wanted ? report : &(struct report){ .arena = report->arena });
+        else if (wanted)
             add_section(reducer, i, report);
+    }
     cpu_findings_report(&reducer->machine, report);
     memory_findings_report(&reducer->machine, report);
     device_findings_report(&reducer->machine, report);

@@ -58,6 +58,7 @@ struct run {
     struct programs programs;
     struct thread_time time;
     struct usage usage;
+    struct gpu_use gpu_use;
 };
 
 static void *init(const struct analysis_env *env)
@@ -65,7 +66,7 @@ static void *init(const struct analysis_env *env)
     struct run *run = ARENA_NEW(env->arena, struct run);
 
     run->ledger.env = env;
-    run->programs.arena = env->arena;
+    run->programs.arena = run->gpu_use.arena = env->arena;
     run->time.ledger = &run->ledger;
     return run;
 }
@@ -76,6 +77,7 @@ static void feed(void *self, const struct record *record)
 
     ledger_feed(&run->ledger, record);
     programs_feed(&run->programs, record);
+    gpu_use_feed(&run->gpu_use, record);
     if (record->schema == &tree_sample_schema)
         usage_note_tree(&run->usage, record->row);
     if (thread_time_feed(&run->time, record))
@@ -159,6 +161,7 @@ static void finish(void *self, struct report *report)
     struct totals totals = ledger_totals(&run->ledger, seen_cpu_ns(run));
     struct picture picture = picture_of(&run->ledger, &run->time, &run->programs, totals);
 
+    picture.gpu = gpu_use_figures(&run->gpu_use, totals.wall_ns);
     result_report(&run->ledger, report);
     report_tree(run, totals, report);
     report_thread_time(run, totals, report);

@@ -96,6 +96,11 @@ static void feed(void *instance, const struct record *record)
         show_live(self, interval, &usage);
 }
 
+static bool is_asked(const struct reducer *self, enum series_id id)
+{
+    return texts_contain(self->env->request->sections, host_series(id)->section.key);
+}
+
 static void finish(void *instance, struct report *report)
 {
     static const struct why too_short = { .state = NOT_COLLECTED,
@@ -119,8 +124,10 @@ static void finish(void *instance, struct report *report)
         if (state->rows)
             section->incomplete = state->gap;
         else if (state->gap || !state->sampled)
-            section->missing = state->gap ? state->gap : self->intervals ? &unasked : &too_short;
-        if (!self->intervals)
+            section->missing = state->gap                               ? state->gap
+                               : self->intervals && !is_asked(self, id) ? &unasked
+                                                                        : &too_short;
+        if (!self->intervals || (!state->rows && (id == SERIES_GPU || id == SERIES_INFINIBAND)))
             section->summary_rows = 0;
     }
     symptoms_report(self->symptoms, report);
@@ -130,8 +137,8 @@ static void finish(void *instance, struct report *report)
 
 const struct analysis telemetry_analysis = {
     .sections = "usage_summary,host_usage,cpu_usage,per_cpu_usage,memory_usage,disk_usage,network_usage,"
-                "pressure_activity,kernel_activity,softirq_activity,frequency_usage,cstate_usage,power_usage,"
-                "temperature_activity,throttle_activity",
+                "infiniband_usage,gpu_usage,pressure_activity,kernel_activity,softirq_activity,"
+                "frequency_usage,cstate_usage,power_usage,temperature_activity,throttle_activity",
     .init = init,
     .feed = feed,
     .finish = finish,

@@ -107,6 +107,15 @@ static const struct field network_counts_fields[] = {
 };
 const struct schema network_counts_schema = SCHEMA(network_counts);
 
+static const struct field infiniband_counts_fields[] = {
+    { FIELD(infiniband_counts, port) },
+    { COUNTER(infiniband_counts, received_bytes), .unit = UNIT_BYTES },
+    { COUNTER(infiniband_counts, sent_bytes), .unit = UNIT_BYTES },
+    { COUNTER(infiniband_counts, receive_errors) },
+    { COUNTER(infiniband_counts, symbol_errors) },
+};
+const struct schema infiniband_counts_schema = SCHEMA(infiniband_counts);
+
 static const struct field cpu_clock_fields[] = {
     { FIELD(cpu_clock, cpu), .unit = UNIT_ID },
     { FIELD(cpu_clock, frequency_hz), .unit = UNIT_HERTZ },

@@ -87,6 +87,12 @@ struct network_counts {
 };
 extern const struct schema network_counts_schema;
 
+struct infiniband_counts {
+    const char *port;
+    struct opt_u64 received_bytes, sent_bytes, receive_errors, symbol_errors;
+};
+extern const struct schema infiniband_counts_schema;
+
 struct cpu_clock {
     uint64_t cpu;
     struct opt_u64 frequency_hz;

@@ -36,7 +36,8 @@ static const struct schema *const types[] = {
 
     &host_tick_schema, &sample_gap_schema, &cpu_times_schema, &per_cpu_times_schema,
     &softirq_counts_schema, &kernel_counts_schema, &memory_levels_schema, &stall_times_schema,
-    &disk_counts_schema, &network_counts_schema, &cpu_clock_schema, &idle_time_schema,
+    &disk_counts_schema, &network_counts_schema, &infiniband_counts_schema,
+    &cpu_clock_schema, &idle_time_schema,
     &energy_count_schema, &temperature_schema, &throttle_counts_schema,
 
     &section_gap_schema, &section_end_schema, &captured_file_schema,
@@ -47,7 +48,7 @@ static const struct schema *const types[] = {
     &turbo_bucket_schema, &prefetcher_schema, &uncore_domain_schema, &elc_domain_schema,
     &sst_socket_schema, &vulnerability_schema, &pmu_facts_schema,
     &memory_facts_schema, &dimm_schema, &cxl_memory_schema,
-    &pci_device_schema, &gpu_device_schema, &accelerator_schema, &network_setting_schema,
+    &pci_device_schema, &accelerator_schema, &network_setting_schema,
     &nic_schema, &infiniband_port_schema, &disk_schema, &filesystem_schema,
     &sensor_schema, &chassis_facts_schema, &logged_event_schema,
     /* clang-format on */

@@ -6,7 +6,8 @@
 
 struct beat {
     uint64_t origin_ns; /* 0 until a source starts it */
-    bool held;          /* a source is not ready for samples that are counted, and will wake the others */
+    uint64_t stamped_due_ns, stamp_ns;
+    bool held; /* a source is not ready for samples that are counted, and will wake the others */
 };
 
 static inline uint64_t beat_interval_ns(const struct request *request)
@@ -27,6 +28,15 @@ static inline uint64_t beat_start(struct beat *beat)
 static inline uint64_t beat_next_ns(uint64_t due_ns, uint64_t now_ns, uint64_t interval_ns)
 {
     return due_ns + ((now_ns - due_ns + interval_ns / 2) / interval_ns + 1) * interval_ns;
+}
+
+/* One stamp for all the records of the sample for `due_ns`, whichever source takes it first. */
+static inline uint64_t beat_stamp_ns(struct beat *beat, uint64_t due_ns, uint64_t now_ns)
+{
+    if (beat->stamped_due_ns != due_ns)
+        beat->stamp_ns = now_ns;
+    beat->stamped_due_ns = due_ns;
+    return beat->stamp_ns;
 }
 
 /* What may block starts this long before a sample, so that its reading is part of it. */

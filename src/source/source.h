@@ -21,7 +21,7 @@ struct job {
     int launcher_pid;    /* its parent, which also adopts its orphans */
     uint64_t started_ns; /* known from the first `drain` */
     uint64_t ended_ns;   /* 0 while it runs */
-    bool uses_gpu;       /* once a source has seen it map CUDA or open a DRM device */
+    bool uses_gpu;       /* once a source has seen it map CUDA or a DRM device */
     bool timed_out;      /* known by `close` */
 };
 

@@ -126,3 +126,36 @@ const struct host_series network_series = {
     .record = &network_counts_schema,
     .derive = derive_network,
 };
+
+static const struct field infiniband_usage_fields[] = {
+    TIME_FIELD(infiniband_usage),
+    { FIELD(infiniband_usage, port), .label = "Port" },
+    { FIELD(infiniband_usage, receive_bytes_per_s), .label = "Received", .unit = UNIT_BYTES_PER_S },
+    { FIELD(infiniband_usage, transmit_bytes_per_s), .label = "Sent", .unit = UNIT_BYTES_PER_S },
+    { FIELD(infiniband_usage, errors_per_s), .label = "Errors", .unit = UNIT_PER_S,
+      .help = "Bad packets and bad symbols received." },
+};
+static const struct schema infiniband_usage_schema = SCHEMA(infiniband_usage);
+
+static bool derive_infiniband(struct sample_pair pair, void *out)
+{
+    const struct infiniband_counts *before = pair.before, *after = pair.after;
+
+    *(struct infiniband_usage *)out = (struct infiniband_usage){
+        .port = after->port,
+        .receive_bytes_per_s = RATE(received_bytes),
+        .transmit_bytes_per_s = RATE(sent_bytes),
+        .errors_per_s = opt_sum(RATE(receive_errors), RATE(symbol_errors)),
+    };
+    return true;
+}
+
+const struct host_series infiniband_series = {
+    .section = { .key = "infiniband_usage",
+                 .title = "InfiniBand",
+                 .row_key = "port",
+                 .summary_rows = 2,
+                 OVER_TIME(infiniband_usage_schema, network_charts) },
+    .record = &infiniband_counts_schema,
+    .derive = derive_infiniband,
+};

@@ -10,6 +10,8 @@ const struct host_series *host_series(enum series_id id)
         [SERIES_MEMORY] = &memory_series,
         [SERIES_DISK] = &disk_series,
         [SERIES_NETWORK] = &network_series,
+        [SERIES_INFINIBAND] = &infiniband_series,
+        [SERIES_GPU] = &gpu_series,
         [SERIES_PRESSURE] = &pressure_series,
         [SERIES_KERNEL] = &kernel_series,
         [SERIES_SOFTIRQ] = &softirq_series,

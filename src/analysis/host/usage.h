@@ -57,6 +57,12 @@ struct network_usage {
     struct opt_f64 errors_per_s, drops_per_s;
 };
 
+struct infiniband_usage {
+    double time_s;
+    const char *port;
+    struct opt_f64 receive_bytes_per_s, transmit_bytes_per_s, errors_per_s;
+};
+
 struct frequency_usage {
     double time_s;
     uint64_t cpu;
@@ -92,6 +98,8 @@ enum series_id {
     SERIES_MEMORY,
     SERIES_DISK,
     SERIES_NETWORK,
+    SERIES_INFINIBAND,
+    SERIES_GPU,
     SERIES_PRESSURE,
     SERIES_KERNEL,
     SERIES_SOFTIRQ,
@@ -124,6 +132,7 @@ extern const struct host_series cpu_series, per_cpu_series, softirq_series, kern
 extern const struct host_series memory_series, pressure_series, disk_series, network_series;
 extern const struct host_series frequency_series, cstate_series, power_series, temperature_series,
     throttle_series;
+extern const struct host_series infiniband_series, gpu_series;
 
 /* For the files that define those. */
 /* clang-format off */

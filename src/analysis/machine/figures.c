@@ -96,7 +96,7 @@ const struct box *topology_figure(const struct machine *machine, struct report *
     EACH_ROW(node, machine, numa_node)
         if (!map_get(&drawing.nodes, node->node))
             node_box(&drawing, machine, drawing.top, node->node);
-    EACH_ROW(gpu, machine, gpu_device)
+    EACH_ROW(gpu, machine, gpu_identity)
         draw_device(&drawing, gpu->numa_node, "gpu", arena_printf(report->arena, "GPU %" PRIu64, gpu->index),
                     gpu->name.value);
     EACH_ROW(accelerator, machine, accelerator)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/document.h"
+#include "model/gpu.h"
 #include "model/machine/devices.h"
 #include "model/machine/health.h"
 #include "model/machine/memory.h"

@@ -166,9 +166,9 @@ static void sum_up_memory(const struct machine *machine, struct line *line, stru
 
 static void sum_up_devices(const struct machine *machine, struct line *line, struct summary *summary)
 {
-    EACH_ROW(gpu, machine, gpu_device)
+    EACH_ROW(gpu, machine, gpu_identity)
         say(line, true, "%s", with_maker(line->arena, gpu->vendor, text_or(gpu->name, "GPU")));
-    summary->gpus = take(line, part_missing(machine_part(machine, &gpu_device_schema)));
+    summary->gpus = take(line, part_missing(machine_part(machine, &gpu_identity_schema)));
     EACH_ROW(nic, machine, nic)
         say(line, true, "%s%s%s", text_or(nic->driver, "NIC"), KNOWN(nic->speed_bits_per_s) ? " at " : "",
             KNOWN(nic->speed_bits_per_s) ? human_si((double)nic->speed_bits_per_s.value, "bit/s").text : "");

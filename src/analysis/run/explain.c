@@ -1,5 +1,7 @@
 #include "analysis/run/explain.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 
 static void add_share(struct report *report, struct finding *finding, const char *key, const char *label,
@@ -35,6 +37,36 @@ static struct finding *with_cpu_evidence(const struct picture *p, struct report 
         evidence_number(report, finding, "cpus_allowed", "CPUs allowed", UNIT_NONE, p->cpus);
     add_share(report, finding, "system_percent", "CPU time in the kernel", p->system_share);
     return finding;
+}
+
+static struct finding *explain_gpu(const struct picture *p, struct report *report, const char *id,
+                                   const char *opening, const char *advice)
+{
+    const char *which =
+        p->gpu.gpus > 1 ? arena_printf(report->arena, ", the busiest of its %" PRIu64 ",", p->gpu.gpus) : "";
+    struct finding *finding =
+        report_add_finding(report, id, SEVERITY_INFO, "%s: GPU %" PRIu64 "%s had work %s of the time.",
+                           opening, p->gpu.index, which, PERCENT(p->gpu.share));
+
+    finding->advice = advice;
+    add_share(report, finding, "gpu_utilization_percent", "GPU use", p->gpu.share);
+    evidence_count(report, finding, "gpus", "GPUs used", UNIT_NONE, p->gpu.gpus);
+    evidence_number(report, finding, "cpus_used", "CPUs used", UNIT_NONE, fraction(p->cpu_s, p->wall_s));
+    return finding;
+}
+
+struct finding *explain_gpu_bound(const struct picture *p, struct report *report)
+{
+    return explain_gpu(p, report, "gpu_bound", "The job is GPU-bound",
+                       "Speed up its kernels, or give it more GPUs. `rigprof top` shows whether they fill "
+                       "the SMs, and any throttling.");
+}
+
+struct finding *explain_gpu_starved(const struct picture *p, struct report *report)
+{
+    return explain_gpu(p, report, "gpu_starved", "The job leaves its GPU waiting",
+                       "Feed it faster: prepare data in parallel and ahead of time, use larger batches, and "
+                       "synchronise less.");
 }
 
 struct finding *explain_cpu_serial(const struct picture *p, struct report *report)

@@ -1,6 +1,7 @@
 /* A finished run in the figures that the rules look at. */
 #pragma once
 
+#include "analysis/run/gpu_use.h"
 #include "analysis/run/programs.h"
 #include "analysis/run/thread_time.h"
 
@@ -9,6 +10,7 @@ struct picture {
     const struct thread_time *time;
     const struct programs *programs;
     struct totals totals;
+    struct gpu_figures gpu;
 
     double wall_s, cpu_s, queued_s;
     double share[CAUSES]; /* of wall time */

@@ -1,6 +1,8 @@
 /* The thresholds were fitted on the jobs of tests/support/corpus.py. Between two of them lies "unclear". */
 #include "analysis/run/verdict.h"
 
+#include <inttypes.h>
+
 #include "analysis/run/explain.h"
 #include "base/clock.h"
 
@@ -9,6 +11,8 @@
 #define LEADING_WAIT   0.5 /* shares of wall time */
 #define LEADING_CPU    0.6
 #define SECOND_CAUSE   0.2
+#define GPU_BUSY       0.8 /* these two are not fitted */
+#define GPU_IDLE       0.4
 
 struct verdict {
     const char *id, *summary;
@@ -19,6 +23,17 @@ static const struct field verdict_fields[] = {
     { FIELD(verdict, summary), .label = "Summary", .incidental = true },
 };
 static const struct schema verdict_schema = SCHEMA(verdict);
+
+static bool is_gpu_idle(const struct picture *p)
+{
+    return p->gpu.gpus && p->gpu.share < GPU_IDLE;
+}
+
+/* CUDA keeps a CPU busy while it waits for the GPU. */
+static bool may_spin(const struct picture *p)
+{
+    return p->ledger->tree.maps_cuda && !is_gpu_idle(p);
+}
 
 static double busy_s(const struct picture *p)
 {
@@ -109,7 +124,7 @@ static explainer *cpu_cause(const struct picture *p)
 {
     if (is_churning(p))
         return explain_process_churn;
-    if (p->ledger->tree.maps_cuda)
+    if (may_spin(p))
         return NULL;
     if (p->system_share >= 0.3 && (double)p->totals.minor_faults >= 50000 * p->cpu_s)
         return p->programs->processes < 50 ? explain_page_faults : NULL; /* an exec faults a lot too */
@@ -130,7 +145,7 @@ struct candidate {
     bool leads;
 };
 
-enum { CANDIDATES = 10 };
+enum { CANDIDATES = 12 };
 
 /* In order of precedence. */
 static void list_candidates(const struct picture *p, struct candidate out[CANDIDATES])
@@ -140,11 +155,13 @@ static void list_candidates(const struct picture *p, struct candidate out[CANDID
     /* The kernel's part of the CPU time in such a job is the cost of the same calls. */
     bool disk_leads = sync + io >= 0.25 && sync + io + share[CAUSE_CPU] * p->system_share >= LEADING_CPU;
     bool throttled = is_throttled(p), locked = is_lock_bound(p);
-    bool contended = !throttled && is_contended(p) && !p->ledger->tree.maps_cuda;
+    bool contended = !throttled && is_contended(p) && !may_spin(p);
 
     disk_leads = disk_leads || sync + io >= LEADING_WAIT;
 
     const struct candidate all[CANDIDATES] = {
+        { explain_gpu_bound, 0, p->gpu.share >= GPU_BUSY && !p->gpu.shared },
+        { explain_gpu_starved, 0, is_gpu_idle(p) && p->gpu.peak_share > 0 },
         { explain_cpu_throttled, throttled ? p->throttled_share : 0, throttled },
         { explain_lock_contention, lock_share(p), locked },
         { explain_disk_sync, sync, disk_leads && sync >= io },
@@ -209,12 +226,16 @@ static struct finding *explain_unclear(const struct picture *p, struct report *r
 
     if (p->share[CAUSE_CPU] < LEADING_CPU)
         return finding;
-    if (p->ledger->tree.maps_cuda) {
+    if (may_spin(p)) {
         finding->summary =
             "The job kept a CPU busy, but it uses CUDA, which spins while it waits for the GPU.";
-        finding->advice =
-            "Watch the GPU's utilisation (nvidia-smi dmon) during the run: if that is low, the CPU is "
-            "the limit.";
+        finding->advice = p->gpu.gpus
+                              ? arena_printf(report->arena, "GPU %" PRIu64 " had work %s of the time%s.",
+                                             p->gpu.index, PERCENT(p->gpu.share),
+                                             p->gpu.shared ? ", but from other processes too"
+                                                           : ", so each waits for the other in turn")
+                              : "Its GPU's utilisation would tell. That takes a run of a few seconds, and a "
+                                "GPU that `rigprof top` shows it on.";
     } else {
         finding->summary = arena_printf(report->arena,
                                         "The job was CPU-bound for %s of the run, but no one kind of work "

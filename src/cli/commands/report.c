@@ -26,7 +26,7 @@ const struct command report_command = {
                   "rigprof report --redact --capture bug-report/" },
     .options = { &sysroot_options, &report_options, &format_options, &output_options, &remote_options,
                  &general_options },
-    .sources = "inventory",
+    .sources = "inventory,gpu_once",
     .analyses = { &machine_analysis },
     .instant = true,
     .main = measure_main,

@@ -1,6 +1,7 @@
 #include "analysis/run.h"
 
 #include "analysis/events.h"
+#include "analysis/gpus.h"
 #include "analysis/overhead.h"
 #include "base/clock.h"
 #include "cli/commands/commands.h"
@@ -49,8 +50,8 @@ const struct command run_command = {
                   "rigprof run --label nightly --append history.csv -- ./simulate" },
     .operands = OPERANDS_JOB,
     .options = { &job_options, &format_options, &output_options, &remote_options, &general_options },
-    .sources = "tree,surroundings,event_file,artifact",
-    .analyses = { &run_analysis, &events_analysis, &overhead_analysis },
+    .sources = "tree,surroundings,event_file,artifact,gpu_of_job",
+    .analyses = { &run_analysis, &events_analysis, &gpus_analysis, &overhead_analysis },
     .summarised = true,
     .main = measure_main,
 };

@@ -1,5 +1,6 @@
 #include "analysis/telemetry.h"
 
+#include "analysis/gpus.h"
 #include "analysis/overhead.h"
 #include "cli/commands/commands.h"
 #include "cli/live.h"
@@ -12,19 +13,19 @@ const struct command telemetry_command = {
     .group = "A machine",
     .summary = "Record how busy a machine is, and say what holds it back",
     .usage = "[-- COMMAND [ARGUMENT...]]",
-    .about =
-        "Samples the whole machine's CPUs, memory, disks, network, power and temperature: for --duration, "
-        "while a command runs, or until Ctrl-C. A terminal gets a line for each interval, and then the "
-        "summary and findings. Sections that are not wanted are not read.\n"
-        "With a command, the result goes to stderr and the exit code is the command's.",
+    .about = "Samples the whole machine's CPUs, GPUs, memory, disks, network, power and temperature: for "
+             "--duration, "
+             "while a command runs, or until Ctrl-C. A terminal gets a line for each interval, and then the "
+             "summary and findings. Sections that are not wanted are not read.\n"
+             "With a command, the result goes to stderr and the exit code is the command's.",
     .examples = { "rigprof telemetry", "rigprof telemetry -o build.html -- make -j8",
                   "rigprof telemetry --duration 24h -o day.rig",
                   "rigprof telemetry --live -f csv --only disk_usage" },
     .operands = OPERANDS_JOB,
     .options = { &sampling_options, &sysroot_options, &format_options, &output_options, &live_options,
                  &remote_options, &general_options },
-    .sources = "activity",
-    .analyses = { &telemetry_analysis, &overhead_analysis },
+    .sources = "gpu,activity",
+    .analyses = { &telemetry_analysis, &gpus_analysis, &overhead_analysis },
     .summarised = true,
     .live_on_terminal = true,
     .trimmable = true,

@@ -17,17 +17,6 @@ static const struct field pci_device_fields[] = {
 };
 const struct schema pci_device_schema = SCHEMA(pci_device);
 
-static const struct field gpu_device_fields[] = {
-    { FIELD(gpu_device, index), .label = "GPU", .unit = UNIT_ID },
-    { FIELD(gpu_device, uuid), .label = "UUID", .incidental = true },
-    { FIELD(gpu_device, name), .label = "Name" },
-    { FIELD(gpu_device, vendor), .label = "Vendor" },
-    { FIELD(gpu_device, address), .label = "PCI address" },
-    { FIELD(gpu_device, driver), .label = "Driver" },
-    { FIELD(gpu_device, numa_node), .label = "Node", .unit = UNIT_ID },
-};
-const struct schema gpu_device_schema = SCHEMA(gpu_device);
-
 static const struct field accelerator_fields[] = {
     { FIELD(accelerator, address), .label = "Address" },
     { FIELD(accelerator, kind), .label = "Kind" },

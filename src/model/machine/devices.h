@@ -12,14 +12,6 @@ struct pci_device {
 };
 extern const struct schema pci_device_schema;
 
-struct gpu_device {
-    uint64_t index;
-    struct opt_text uuid, name, vendor, address;
-    struct opt_text driver;
-    struct opt_u64 numa_node;
-};
-extern const struct schema gpu_device_schema;
-
 struct accelerator {
     const char *address, *kind;
     struct opt_text driver;

@@ -2,6 +2,7 @@
 
 #include "source/gpu/busiest.h"
 #include "source/gpu/xid_log.h"
+#include "source/host/sampling/sampler.h"
 
 #define BUSIEST_PERIOD_NS (3 * NS_PER_S)
 #define JOB_INTERVAL_NS   (250 * NS_PER_MS)
@@ -113,12 +114,16 @@ static void lead(struct gpus *self, uint64_t now_ns)
 
 static void tick(struct gpus *self, uint64_t now_ns)
 {
+    static const struct why none = { .state = UNSUPPORTED, .reason = "no GPU was found" };
+
     start_readings(self, true, now_ns);
     self->lead_pending = false;
     for (size_t i = 0; i < self->roster.count; i++) {
         device_emit(self->roster.devices[i], &self->echoes, now_ns);
         self->lead_pending |= !device_is_instant(self->roster.devices[i]);
     }
+    if (!self->roster.count && texts_contain(self->env->request->sections, "gpu_usage"))
+        sampling_put_gap(&(struct sampling){ .sink = self->env->sink, .now_ns = now_ns }, "gpu_usage", &none);
     xid_log_read(&self->log, &self->roster, &self->echoes, now_ns);
     if (self->busiest && !has_gpu_processes(self))
         busiest_emit(self->busiest, now_ns);
@@ -132,6 +137,7 @@ static uint64_t keep_beat(struct gpus *self, uint64_t now_ns, bool last)
     if (!self->due_ns)
         self->due_ns = beat_start(self->beat) + self->interval_ns;
     if (now_ns >= self->due_ns) {
+        now_ns = beat_stamp_ns(self->beat, self->due_ns, now_ns);
         self->due_ns = beat_next_ns(self->due_ns, now_ns, self->interval_ns);
         tick(self, now_ns);
     } else if (self->ticks == 0 && (last || roster_is_ready(&self->roster, now_ns))) {

@@ -4,7 +4,8 @@
 
 #include "source/source.h"
 
-/* At the request's interval. Name it after the source activity, whose beat it then follows. */
+/* At the request's interval. It shares the beat of the source activity, and they tick in the order in which
+ * they are named. */
 extern const struct source gpu_source;
 /* One tick, as soon as every GPU has answered. */
 extern const struct source gpu_once_source;

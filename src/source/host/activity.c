@@ -103,6 +103,7 @@ static uint64_t drain(void *instance, uint64_t now_ns, bool last)
         if (self->samples == 1 || now_ns - self->sampled_ns >= MIN(self->interval_ns / 4, SLIVER_NS))
             sample(self, now_ns);
     } else if (now_ns >= self->due_ns) {
+        now_ns = beat_stamp_ns(self->env->beat, self->due_ns, now_ns);
         sample(self, now_ns);
         schedule(self, now_ns);
     } else if (self->slow_pending && now_ns >= self->due_ns - lead_ns) {

@@ -12,7 +12,7 @@
 #define LARGEST_FILE_BYTES (4 * MIB)
 
 static const char *const secret_names[] = {
-    "*serial", "serial-number", "product_uuid", "address", "hostname", "cmdline", "information",
+    "*serial", "serial-number", "product_uuid", "address", "hostname", "cmdline", "information", "unique_id",
 };
 
 struct copier {

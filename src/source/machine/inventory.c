@@ -14,7 +14,7 @@ static const struct surveyor *const surveyors[] = {
     &software_surveyor,    &bmc_surveyor,   &bmc_sensors_surveyor, &cpu_surveyor,        &pci_surveyor,
     &firmware_surveyor,    &os_surveyor,    &power_surveyor,       &registers_surveyor,  &uncore_surveyor,
     &sst_surveyor,         &pmu_surveyor,   &memory_surveyor,      &network_surveyor,    &disks_surveyor,
-    &filesystems_surveyor, &hwmon_surveyor, &processes_surveyor,   &kernel_log_surveyor,
+    &filesystems_surveyor, &hwmon_surveyor, &processes_surveyor,   &kernel_log_surveyor, &gpu_files_surveyor,
 };
 
 /* All that a survey's thread touches, since it may outlive the rest. */

@@ -1,4 +1,4 @@
-/* Everything on the PCI buses, and among it the GPUs and accelerators. */
+/* Everything on the PCI buses, and among it the accelerators. */
 #include "source/host/pci.h"
 
 #include "model/machine/devices.h"
@@ -19,7 +19,6 @@ static const struct {
 struct bus {
     struct survey *survey;
     struct pci_names names;
-    uint64_t gpus;
 };
 
 /* DSA and IAA do nothing until one is set up. */
@@ -52,36 +51,16 @@ static void add_accelerator(struct survey *survey, const struct pci_device *devi
                               .work_queues = enabled_work_queues(survey->files, device->address) };
 }
 
-static void add_gpu(struct bus *bus, const struct pci_device *device)
-{
-    struct files files = bus->survey->files;
-    struct opt_text nvidia = file_text(files, "proc/driver/nvidia/gpus/%s/information", device->address);
-    struct opt_text model = keyed_text(files.arena, nvidia, "Model", ':');
-
-    *SURVEY_ADD(bus->survey, gpu_device) =
-        (struct gpu_device){ .index = bus->gpus++,
-                             .uuid =
-                                 survey_secret(bus->survey, keyed_text(files.arena, nvidia, "GPU UUID", ':')),
-                             .name = KNOWN(model) ? model : device->name,
-                             .vendor = device->vendor,
-                             .address = some_text(device->address),
-                             .driver = device->driver,
-                             .numa_node = device->numa_node };
-}
-
 static void classify(struct bus *bus, const struct pci_device *row, unsigned vendor, unsigned device,
                      unsigned class_code)
 {
-    bool display = class_code >> 16 == 0x03, accelerates = class_code >> 16 == 0x12;
+    bool accelerates = class_code >> 16 == 0x12;
     const char *kind = accelerates && KNOWN(row->name) ? row->name.value : accelerates ? "unknown" : NULL;
 
     for (size_t i = 0; i < COUNT(accelerators); i++)
         if (accelerators[i].vendor == vendor && accelerators[i].device == device)
             kind = accelerators[i].kind;
-    /* A management controller's VGA is no GPU, and AMD's Instinct calls itself an accelerator. */
-    if ((display && (vendor == 0x10DE || vendor == 0x8086)) || ((display || accelerates) && vendor == 0x1002))
-        add_gpu(bus, row);
-    else if (kind)
+    if (kind && !pci_is_gpu(vendor, class_code))
         add_accelerator(bus->survey, row, kind);
 }
 
@@ -130,6 +109,6 @@ static void read_pci(struct survey *survey)
     pci_names_close(&bus.names);
 }
 
-const struct surveyor pci_surveyor = { .sections = "pci,gpus,accelerators",
+const struct surveyor pci_surveyor = { .sections = "pci,accelerators",
                                        .feeds = "summary,topology",
                                        .read = read_pci };

@@ -22,7 +22,7 @@ struct surveyor {
 extern const struct surveyor firmware_surveyor, os_surveyor, software_surveyor, cpu_surveyor, power_surveyor,
     registers_surveyor, uncore_surveyor, sst_surveyor, pmu_surveyor, memory_surveyor, pci_surveyor,
     network_surveyor, disks_surveyor, filesystems_surveyor, hwmon_surveyor, bmc_surveyor,
-    bmc_sensors_surveyor, processes_surveyor, kernel_log_surveyor;
+    bmc_sensors_surveyor, processes_surveyor, kernel_log_surveyor, gpu_files_surveyor;
 
 extern const struct why why_not_captured, why_redacted;
 

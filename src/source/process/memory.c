@@ -40,7 +40,7 @@ struct pass {
     LIST(struct reading) readings;
     bool measure; /* PSS, and not only the libraries */
 
-    bool steady, maps_cuda;
+    bool steady, maps_cuda, maps_drm;
     const struct why *why;
     uint64_t cost_ns;
 };
@@ -74,22 +74,22 @@ static struct residence read_residence(struct root root, int pid, int *kept)
                                .mapped_bytes = mapped * page_bytes };
 }
 
-static bool maps_cuda(struct root root, int pid)
+static void search_maps(struct pass *pass, int pid)
 {
-    static const char library[] = "/libcuda.so";
-    AUTO_FD int fd = root_openf(root, O_RDONLY, "proc/%d/maps", pid);
+    static const char library[] = "/libcuda.so", device[] = "/dev/dri/";
+    AUTO_FD int fd = root_openf(pass->root, O_RDONLY, "proc/%d/maps", pid);
     char block[8192];
     size_t kept = 0;
 
-    for (ssize_t got; fd >= 0 && (got = read(fd, block + kept, sizeof block - kept)) > 0;) {
+    for (ssize_t got;
+         fd >= 0 && !pass->maps_cuda && (got = read(fd, block + kept, sizeof block - kept)) > 0;) {
         size_t length = kept + (size_t)got;
 
-        if (memmem(block, length, library, strlen(library)))
-            return true;
+        pass->maps_cuda = memmem(block, length, library, strlen(library));
+        pass->maps_drm = pass->maps_drm || memmem(block, length, device, strlen(device));
         kept = MIN(length, strlen(library));
         memmove(block, block + length - kept, kept);
     }
-    return false;
 }
 
 static void measure(struct pass *pass, struct reading *reading)
@@ -129,7 +129,7 @@ static void run_pass(void *data)
         if (pass->measure)
             measure(pass, reading);
         if (reading->search_maps && !pass->maps_cuda)
-            pass->maps_cuda = maps_cuda(pass->root, reading->pid);
+            search_maps(pass, reading->pid);
     }
     /* When a process lets go of shared pages during the pass, those read later count its share again. */
     for (size_t i = 0; pass->measure && pass->readings.count > 1 && i < pass->readings.count; i++) {
@@ -157,7 +157,12 @@ static void on_pass(void *self)
 {
     struct memory_watch *watch = self;
     const struct pass *pass = watch->pass;
+    const struct source_env *env = watch->tree->env;
 
+    if ((pass->maps_cuda || pass->maps_drm) && !env->job->uses_gpu) {
+        env->job->uses_gpu = true;
+        source_wake(env);
+    }
     watch->spent_ns += pass->cost_ns;
     watch->maps_cuda = pass->maps_cuda;
     if (!pass->measure)

@@ -101,6 +101,7 @@ static const struct why *read_word(struct kept *kept, char word[WORD_BYTES])
 
     if (got < 0)
         return give_up(kept, errno);
+    got = (ssize_t)strnlen(word, (size_t)got); /* a copy of sysfs may be padded to a page */
     word[got - (got > 0 && word[got - 1] == '\n')] = '\0';
     return NULL;
 }

@@ -1,9 +1,9 @@
 #include "source/host/sampling/sampler.h"
 
 const struct sampler *const all_samplers[SAMPLER_COUNT] = {
-    &cpu_sampler,      &per_cpu_sampler,   &kernel_sampler,      &softirq_sampler, &memory_sampler,
-    &pressure_sampler, &disk_sampler,      &network_sampler,     &energy_sampler,  &cstate_sampler,
-    &throttle_sampler, &frequency_sampler, &temperature_sampler,
+    &cpu_sampler,      &per_cpu_sampler,   &kernel_sampler,      &softirq_sampler,    &memory_sampler,
+    &pressure_sampler, &disk_sampler,      &network_sampler,     &energy_sampler,     &cstate_sampler,
+    &throttle_sampler, &frequency_sampler, &temperature_sampler, &infiniband_sampler,
 };
 
 void probe_init(struct probe *probe, const struct sampler *sampler, struct root root)

@@ -30,9 +30,9 @@ struct sampler {
 extern const struct sampler cpu_sampler, per_cpu_sampler, kernel_sampler, softirq_sampler;
 extern const struct sampler memory_sampler, pressure_sampler, disk_sampler, network_sampler;
 extern const struct sampler frequency_sampler, cstate_sampler, throttle_sampler;
-extern const struct sampler energy_sampler, temperature_sampler;
+extern const struct sampler energy_sampler, temperature_sampler, infiniband_sampler;
 
-enum { SAMPLER_COUNT = 13 };
+enum { SAMPLER_COUNT = 14 };
 extern const struct sampler *const all_samplers[SAMPLER_COUNT];
 
 /* A sampler at work. It must stay in place. */
