@@ -20,6 +20,9 @@ static const struct field request_fields[] = {
     { FIELD(request, artifact) },
     { FIELD(request, samples) },
     { FIELD(request, demo_gpus) },
+    { FIELD(request, backend) },
+    { FIELD(request, pids) },
+    { FIELD(request, cgroup) },
 };
 const struct schema request_schema = SCHEMA(request);
 

@@ -15,6 +15,8 @@ struct request {
     struct opt_u64 demo_gpus; /* simulate this many, and read no real one */
     struct opt_text sysroot;
     struct opt_bool redact, capture;
+    struct opt_text backend;
+    struct opt_text pids, cgroup; /* what to watch in place of a job: a list with commas, or a path */
 
     struct texts job; /* empty when none is launched */
     struct opt_u64 timeout_ns;

@@ -1,0 +1,44 @@
+#include "model/cuda.h"
+
+#include "analysis/overhead.h"
+#include "cli/commands/commands.h"
+#include "cli/live.h"
+#include "cli/measure.h"
+#include "cli/remote.h"
+#include "cli/shared_options.h"
+
+/* clang-format off */
+static const struct option options[] = {
+    { .name = "backend", .kind = OPTION_CHOICE, .choices = CUDA_BACKENDS, .metavar = "NAME", ARG(request.backend),
+      .help = "How to trace. preload needs a command, and ebpf root. Without it, the cheapest that can work." },
+    { .name = "pid", .kind = OPTION_TEXT, .metavar = "LIST", ARG(request.pids),
+      .help = "Trace these running processes, and their children." },
+    { .name = "cgroup", .kind = OPTION_PATH, .metavar = "PATH", ARG(request.cgroup),
+      .help = "Trace the processes of this cgroup, and of those below it." },
+};
+/* clang-format on */
+static const struct option_group tracing_options = OPTION_GROUP("Tracing", options);
+
+const struct command cuda_command = {
+    .name = "cuda",
+    .group = "A job",
+    .summary = "Trace CUDA launches, syncs, copies and memory",
+    .usage = "[-- COMMAND [ARGUMENT...]]",
+    .about = "Traces the calls that an unmodified program makes to the CUDA driver: those of a command, of "
+             "running "
+             "processes, or of the whole machine. A span is the host's time from a launch to the sync that "
+             "covers it, "
+             "and so an upper bound on GPU time.\n"
+             "With a command, the result goes to stderr and the exit code is the command's.",
+    .examples = { "rigprof cuda -- python3 train.py",
+                  "rigprof cuda -o job.html -o job.trace.json -- ./simulate",
+                  "sudo rigprof cuda --pid 4711 --duration 30s",
+                  "sudo rigprof cuda --live -f json | jq .gpu_stats" },
+    .operands = OPERANDS_JOB,
+    .options = { &tracing_options, &sampling_options, &format_options, &output_options, &live_options,
+                 &remote_options, &general_options },
+    .sources = "cuda",
+    .analyses = { &overhead_analysis },
+    .summarised = true,
+    .main = measure_main,
+};

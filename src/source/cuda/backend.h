@@ -1,0 +1,22 @@
+/* A back end turns calls to the CUDA driver into the records of model/cuda.h. */
+#pragma once
+
+#include "model/cuda.h"
+#include "source/source.h"
+
+struct cuda_backend {
+    const char *name;
+    /* Gives the instance, or NULL and why it cannot trace what the request names. It may set the flags. */
+    void *(*prepare)(const struct source_env *env, struct cuda_tracing *tracing, struct err *err);
+    /* The job is held just before exec. Optional. */
+    void (*attach)(void *self);
+    /* Emits what is new. Gives the time before which every call has been emitted, which after the `last` call
+     * is `now_ns`. By then it has also emitted the end of each process that has ended. */
+    uint64_t (*drain)(void *self, uint64_t now_ns, bool last);
+    void (*close)(void *self);
+};
+
+/* The source drains a back end this often, so its buffers must hold several times as much. */
+#define CUDA_DRAIN_NS (10 * NS_PER_MS)
+
+extern const struct cuda_backend preload_backend, ebpf_backend;

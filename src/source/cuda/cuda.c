@@ -1,0 +1,75 @@
+#include "source/cuda/cuda.h"
+
+#include <errno.h>
+
+#include "source/cuda/backend.h"
+
+/* The cheapest first. */
+static const struct cuda_backend *const backends[] = { NULL };
+
+struct tracer {
+    const struct source_env *env;
+    const struct cuda_backend *backend;
+    void *self;
+    uint64_t tick_due_ns; /* 0 before the first drain */
+};
+
+static void *prepare(const struct source_env *env, struct err *err)
+{
+    struct tracer *tracer = ARENA_NEW(env->arena, struct tracer);
+    const char *asked = KNOWN(env->request->backend) ? env->request->backend.value : "auto", *refusals = NULL;
+    bool open = text_is(asked, "auto");
+
+    err_format(err, EINVAL, "this rigprof has no back end named %s", asked);
+    for (size_t i = 0; i < COUNT(backends) && backends[i]; i++) {
+        struct cuda_tracing tracing = { .backend = backends[i]->name };
+
+        if (!open && !text_is(asked, backends[i]->name))
+            continue;
+        *tracer = (struct tracer){ .env = env,
+                                   .backend = backends[i],
+                                   .self = backends[i]->prepare(env, &tracing, err) };
+        if (tracer->self) {
+            if (open)
+                tracing.choice = some_text(refusals ? refusals : "it costs the least");
+            SINK_PUT(env->sink, cuda_tracing, clock_now_ns(), &tracing);
+            return tracer;
+        }
+        refusals = arena_strdup(env->arena, err->text);
+    }
+    return NULL;
+}
+
+static void attach(void *instance)
+{
+    const struct tracer *tracer = instance;
+
+    if (tracer->backend->attach)
+        tracer->backend->attach(tracer->self);
+}
+
+static uint64_t drain(void *instance, uint64_t now_ns, bool last)
+{
+    struct tracer *tracer = instance;
+    uint64_t interval_ns = beat_interval_ns(tracer->env->request);
+    uint64_t complete_ns = tracer->backend->drain(tracer->self, now_ns, last);
+
+    if (!tracer->tick_due_ns)
+        tracer->tick_due_ns = now_ns + interval_ns;
+    if (last || now_ns >= tracer->tick_due_ns)
+        SINK_PUT(tracer->env->sink, cuda_tick, complete_ns, &(struct cuda_tick){ .last = last });
+    if (now_ns >= tracer->tick_due_ns)
+        tracer->tick_due_ns = beat_next_ns(tracer->tick_due_ns, now_ns, interval_ns);
+    return now_ns + CUDA_DRAIN_NS;
+}
+
+static void close_tracer(void *instance, UNUSED bool collected)
+{
+    const struct tracer *tracer = instance;
+
+    tracer->backend->close(tracer->self);
+}
+
+const struct source cuda_source = {
+    .name = "cuda", .prepare = prepare, .attach = attach, .drain = drain, .close = close_tracer
+};
