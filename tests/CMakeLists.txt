@@ -45,3 +45,22 @@ foreach(release current old)
   set_target_properties(fake_nvml_${release} PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fakes/${release})
 endforeach()
+
+# A stand-in for the CUDA driver, and beside it the program that calls it: once loading it, and once linked.
+add_library(fake_cuda SHARED fakes/cuda.c)
+target_compile_options(fake_cuda PRIVATE -Wno-missing-prototypes)
+target_link_options(fake_cuda PRIVATE -Wl,--default-symver)
+add_executable(cuda_script fakes/cuda_script.c)
+add_executable(cuda_script_linked fakes/cuda_script.c)
+target_compile_definitions(cuda_script_linked PRIVATE LINKED)
+target_link_libraries(cuda_script_linked fake_cuda)
+add_dependencies(cuda_script cuda_script_linked)
+foreach(target fake_cuda cuda_script cuda_script_linked)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -Wno-unused-parameter -Wno-missing-field-initializers -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${target} Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES BUILD_RPATH $ORIGIN RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads
+                                             LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/workloads)
+endforeach()
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
