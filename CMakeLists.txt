@@ -36,6 +36,7 @@ target_include_directories(rigprof_core PUBLIC src)
 target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
 include(cmake/web.cmake)
 include(cmake/embed.cmake)
+include(cmake/shim.cmake)
 
 add_executable(rigprof src/cli/main.c)
 target_link_libraries(rigprof rigprof_core)

@@ -65,7 +65,7 @@ need_release_tools() {
 
 need_test_tools() {
     need_build_tools
-    need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2 sysstat
+    need libcmocka-dev python3 python3-pytest python3-openpyxl time sqlite3 xz-utils g++ tmux zsh fish man-db procps git strace bzip2 sysstat libjemalloc2
 }
 
 # NVIDIA's header, against which a test checks src/source/gpu/nvml/abi.h. That test skips without it.

@@ -19,7 +19,7 @@ void launcher_dismiss(struct launcher *launcher);
 
 struct job_plan {
     struct texts words;
-    struct texts variables; /* "NAME=value", added to the launcher's environment */
+    struct texts variables; /* "NAME=value", or "NAME+=value" to go first in a list with colons */
     uint64_t timeout_ns;    /* 0 for none */
     bool stdout_to_stderr, ends_with_collector;
 };

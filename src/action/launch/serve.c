@@ -52,6 +52,20 @@ static void tell(const struct server *server, struct news news)
 
 /* Starting */
 
+/* Only here is the job's own environment known, which under --sudo is not the collector's. */
+static void set_variable(char *text)
+{
+    struct arena arena = { 0 }; /* lasts until exec */
+    const char *equals = strchr(text, '=');
+
+    if (equals && equals > text && equals[-1] == '+') {
+        const char *name = arena_strndup(&arena, text, equals - 1 - text), *old = getenv(name);
+
+        text = arena_printf(&arena, "%s%s%s%s", name, equals, old && *old ? ":" : "", old ? old : "");
+    }
+    putenv(text);
+}
+
 static _Noreturn void become_job(const struct server *server, const struct order *order, char *text, int gate)
 {
     char **words = must_calloc(order->words + 1, sizeof *words);
@@ -61,7 +75,7 @@ static _Noreturn void become_job(const struct server *server, const struct order
         if (i < order->words)
             words[i] = text;
         else
-            putenv(text);
+            set_variable(text);
     }
     if (order->stdout_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -5,7 +5,7 @@
 #include "source/cuda/backend.h"
 
 /* The cheapest first. */
-static const struct cuda_backend *const backends[] = { NULL };
+static const struct cuda_backend *const backends[] = { &preload_backend };
 
 struct tracer {
     const struct source_env *env;
@@ -21,7 +21,7 @@ static void *prepare(const struct source_env *env, struct err *err)
     bool open = text_is(asked, "auto");
 
     err_format(err, EINVAL, "this rigprof has no back end named %s", asked);
-    for (size_t i = 0; i < COUNT(backends) && backends[i]; i++) {
+    for (size_t i = 0; i < COUNT(backends); i++) {
         struct cuda_tracing tracing = { .backend = backends[i]->name };
 
         if (!open && !text_is(asked, backends[i]->name))

@@ -1,0 +1,38 @@
+/* The library that `rigprof cuda` preloads into a job. wrappers.c stands in for the driver's functions,
+ * lookup.c hands those out to whoever asks by name, and writer.c passes the calls on to rigprof. */
+#pragma once
+
+#include "source/cuda/hooks.h"
+#include "source/cuda/preload/ring.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+/* Other models may call malloc, and cost a call on each use. */
+#define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
+
+/* A function has two wrappers, because another preloaded library may wrap it too. The one that callers link
+ * to goes on to that library. The one handed out in place of the driver's own must not, as that library may
+ * be who asked. */
+enum route { LINKED, DIRECT, ROUTES };
+
+struct hook {
+    const char *name;
+    void *wrappers[ROUTES];
+    void *_Atomic targets[ROUTES]; /* once found */
+    enum cuda_kind kind;
+    enum cuda_shape shape;
+    int8_t stream, object, other, amount;
+    bool per_thread;
+};
+
+/* Ended by NULL. */
+extern struct hook *const hooks[];
+
+/* What that wrapper calls, or NULL while there is no driver. */
+void *lookup_target(struct hook *hook, enum route route);
+/* Gives the wrapper of a function that the driver gave for `base_name`, or else that function. */
+void *lookup_wrapper(const char *base_name, void *function);
+
+/* The process's ring, or NULL when there is no reader. */
+struct ring *writer_ring(void);
+/* Stamps a call and adds it, or counts it as dropped. `name` may be NULL. */
+void writer_put(struct ring *ring, struct ring_call *call, uint64_t began_ns, const char *name);

@@ -1,0 +1,192 @@
+/* The preload back end: has the job load the shim, and reads the ring of each process that calls the driver.
+ */
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/fd.h"
+#include "source/cuda/backend.h"
+#include "source/cuda/preload/reader.h"
+#include "source/cuda/preload/shim_file.h"
+
+/* Each takes a descriptor, of the 1,024 that a process usually may have. */
+enum { MOST_PROCESSES = 512, MOST_CALLERS = 64 };
+
+struct preload {
+    const struct source_env *env;
+    const char *words; /* the value of RING_VARIABLE */
+    int listener, shim_fd;
+    LIST(int) callers;                /* connected, and yet to send a ring */
+    LIST(struct ring_reader) readers; /* oldest first */
+};
+
+static void preload_close(void *self)
+{
+    struct preload *preload = self;
+
+    for (size_t i = 0; i < preload->callers.count; i++)
+        fd_close(&preload->callers.items[i]);
+    for (size_t i = 0; i < preload->readers.count; i++)
+        ring_reader_close(&preload->readers.items[i]);
+    fd_close(&preload->listener);
+    fd_close(&preload->shim_fd);
+}
+
+/* An abstract socket leaves nothing behind. Anyone can see its name, but only the job has the secret. */
+static bool start_listening(struct preload *preload, struct err *err)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    uint8_t random[RING_WORD_BYTES];
+
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return err_set(err, errno, "getrandom: %m");
+    preload->words = hex_from_bytes(preload->env->arena, random, sizeof random);
+    memcpy(address.sun_path + 1, preload->words, RING_WORD_BYTES);
+    preload->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (preload->listener < 0 || bind(preload->listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(preload->listener, SOMAXCONN) != 0)
+        return err_set(err, errno, "cannot listen for the job's processes: %m");
+    return true;
+}
+
+static void *preload_prepare(const struct source_env *env, UNUSED struct cuda_tracing *tracing,
+                             struct err *err)
+{
+    struct preload *preload = ARENA_NEW(env->arena, struct preload);
+
+    if (!env->job || KNOWN(env->request->pids) || KNOWN(env->request->cgroup)) {
+        err_format(err, ENODEV, "preload can trace only a command that rigprof starts");
+        err_hint(err, "Give one after --, or use --backend ebpf as root.");
+        return NULL;
+    }
+    *preload = (struct preload){ .env = env, .listener = -1 };
+
+    const char *shim = shim_file_place(env->arena, env->job->uid, &preload->shim_fd, err);
+
+    if (!shim || !start_listening(preload, err)) {
+        preload_close(preload);
+        return NULL;
+    }
+
+    const char *variables[] = {
+        arena_printf(env->arena, "LD_PRELOAD+=%s", shim),
+        arena_printf(env->arena, RING_VARIABLE "=%s", preload->words),
+        "ASAN_OPTIONS+=verify_asan_link_order=0", /* or it refuses to start behind another library */
+    };
+
+    for (size_t i = 0; i < COUNT(variables); i++)
+        *LIST_PUSH(env->arena, &env->job->environment) = variables[i];
+    return preload;
+}
+
+static void add_process(struct preload *preload, int link, int ring_fd, int *life_fd, uint64_t now_ns)
+{
+    const struct source_env *env = preload->env;
+    struct ring_reader reader;
+    struct ucred peer = { 0 };
+
+    getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
+    if (*life_fd >= 0 && preload->readers.count < MOST_PROCESSES &&
+        ring_reader_open(&reader, peer.pid, ring_fd, *life_fd, env->sink)) {
+        *LIST_PUSH(env->arena, &preload->readers) = reader;
+        *life_fd = -1;
+        return;
+    }
+
+    /* It made one call at least, and no more will be known. */
+    struct cuda_loss loss = { .pid = some_u64(peer.pid), .calls = 1 };
+
+    SINK_PUT(env->sink, cuda_loss, now_ns, &loss);
+}
+
+/* False while the caller has yet to speak. */
+static bool hear(struct preload *preload, int link, uint64_t now_ns)
+{
+    int fds[2] = { -1, -1 };
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)];
+    char secret[RING_WORD_BYTES];
+    struct msghdr message = { .msg_iov = &(struct iovec){ secret, sizeof secret },
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = sizeof control };
+    ssize_t got = recvmsg(link, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+    if (got < 0)
+        return errno != EAGAIN;
+
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+    if (header && header->cmsg_type == SCM_RIGHTS)
+        memcpy(fds, CMSG_DATA(header), MIN(header->cmsg_len - CMSG_LEN(0), sizeof fds));
+    if (got == sizeof secret && memcmp(secret, preload->words + RING_WORD_BYTES, sizeof secret) == 0)
+        add_process(preload, link, fds[0], &fds[1], now_ns);
+    fd_close(&fds[0]);
+    fd_close(&fds[1]);
+    return true;
+}
+
+static void hear_or_keep(struct preload *preload, int link, uint64_t now_ns)
+{
+    if (hear(preload, link, now_ns))
+        fd_close(&link);
+    else
+        *LIST_PUSH(preload->env->arena, &preload->callers) = link;
+}
+
+static void admit(struct preload *preload, uint64_t now_ns)
+{
+    size_t waiting = preload->callers.count;
+
+    preload->callers.count = 0;
+    for (size_t i = 0; i < waiting; i++)
+        hear_or_keep(preload, preload->callers.items[i], now_ns);
+    for (int i = 0; i < SOMAXCONN && preload->callers.count < MOST_CALLERS; i++) {
+        int link = accept4(preload->listener, NULL, NULL, SOCK_CLOEXEC);
+
+        if (link < 0)
+            break;
+        hear_or_keep(preload, link, now_ns);
+    }
+}
+
+/* When the next program with this reader's pid made its first call, or NEVER. */
+static uint64_t succeeded_ns(const struct preload *preload, size_t index)
+{
+    const struct ring_reader *readers = preload->readers.items;
+
+    for (size_t i = index + 1; i < preload->readers.count; i++)
+        if (readers[i].pid == readers[index].pid)
+            return readers[i].latest_ns;
+    return NEVER;
+}
+
+static uint64_t preload_drain(void *self, uint64_t now_ns, bool last)
+{
+    struct preload *preload = self;
+    uint64_t complete_ns = now_ns;
+    size_t kept = 0;
+
+    admit(preload, now_ns);
+    for (size_t i = 0; i < preload->readers.count; i++) {
+        struct ring_reader *reader = &preload->readers.items[i];
+        uint64_t next_ns = succeeded_ns(preload, i);
+        bool ended = next_ns != NEVER || ring_reader_ended(reader);
+        uint64_t read_ns = ring_reader_drain(reader, now_ns, ended || last);
+
+        complete_ns = MIN(complete_ns, read_ns);
+        if (ended) {
+            ring_reader_end(reader, MIN(next_ns, now_ns));
+            ring_reader_close(reader);
+        } else {
+            preload->readers.items[kept++] = *reader;
+        }
+    }
+    preload->readers.count = kept;
+    return complete_ns;
+}
+
+const struct cuda_backend preload_backend = {
+    .name = "preload", .prepare = preload_prepare, .drain = preload_drain, .close = preload_close
+};

@@ -1,0 +1,62 @@
+/* What the shim and its reader share. At its first call to the driver, a process connects to the reader and
+ * sends the secret with two memfds: its ring, and a page that it maps for as long as it lives. It keeps no
+ * descriptor, as programs close those that they do not know. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/macros.h"
+#include "model/cuda_kinds.h"
+
+/* Its value is the name of an abstract socket, and then the secret, of RING_WORD_BYTES each. */
+#define RING_VARIABLE "RIGPROF_CUDA_READER"
+
+enum {
+    RING_WORD_BYTES = 32,
+    RING_SLOTS = 1 << 16,
+    RING_TEXT_BYTES = 60,
+    RING_LONGEST_NAME = 16383,
+    RING_LOSS = CUDA_KINDS, /* in place of a kind: `amount` calls were dropped here */
+};
+
+struct ring_call {
+    uint64_t time_ns, duration_ns, stream, object, other, amount;
+    uint32_t tid, result;
+    uint16_t kind, name_bytes; /* the name is in the slots that follow */
+} __attribute__((packed, aligned(4)));
+
+struct ring_slot {
+    union {
+        struct ring_call call;
+        char text[RING_TEXT_BYTES];
+    };
+    _Atomic uint32_t written; /* the call's position plus 1, once it and its name are there */
+};
+
+/* A writer reads `head`, then the clock, and takes slots only if `head` has not changed. So times never fall
+ * along the ring. The reader adds RING_FENCE, after which no call can come with an earlier time. */
+#define RING_FENCE (UINT64_C(1) << 52)
+
+struct ring {
+    _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint64_t dropped; /* and not yet told of */
+    _Alignas(64) _Atomic uint64_t tail;
+    uint64_t born_ns;
+    _Atomic uint64_t exited_ns; /* 0 unless it called exit() */
+    _Alignas(64) struct ring_slot slots[RING_SLOTS];
+};
+
+static inline uint64_t ring_position(uint64_t head)
+{
+    return head % RING_FENCE;
+}
+
+static inline struct ring_slot *ring_slot(struct ring *ring, uint64_t position)
+{
+    return &ring->slots[position % RING_SLOTS];
+}
+
+static inline uint64_t ring_name_slots(uint64_t name_bytes)
+{
+    return (name_bytes + RING_TEXT_BYTES - 1) / RING_TEXT_BYTES;
+}
