@@ -208,6 +208,8 @@ static bool write_folder(struct outputs *outputs, const char *folder, const stru
         const char *path = outputs_name(outputs, folder, host, first->command, format->extension);
         struct err err;
 
+        if (format->suits && !format->suits(document))
+            continue;
         if (format_check(format, &err))
             whole &= write_file(outputs, path, format, document);
         else if (!outputs->args->quiet)

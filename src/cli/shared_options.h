@@ -5,7 +5,7 @@
 
 /* What --format takes wherever there is a result. */
 #define DOCUMENT_FORMATS "txt,md,json,csv,html,xlsx"
-#define RESULT_FORMATS   DOCUMENT_FORMATS ",rig"
+#define RESULT_FORMATS   DOCUMENT_FORMATS ",trace,rig"
 
 extern const struct option_group format_options, output_options, sampling_options, sysroot_options,
     general_options;

@@ -39,6 +39,7 @@ enum cuda_kind {
     CUDA_CONTEXT_POP,
     CUDA_FUNCTION_GET,   /* function or kernel; the call has its name */
     CUDA_FUNCTION_ALIAS, /* function, kernel */
+    CUDA_FREE_ASYNC,     /* address */
     CUDA_KINDS
 };
 

@@ -50,6 +50,39 @@ struct box {
     LIST(struct box *) parts;
 };
 
+/* Stretches of time in lanes, which a page and a trace draw. */
+struct bar {
+    uint64_t lane, pid;
+    const char *lane_name, *counted; /* they last as long as the report; `counted` is a key, for `count` */
+    uint64_t count;
+    double start_s, duration_s;
+};
+
+struct bar_sink {
+    void (*put)(void *self, const struct bar *bar);
+    void *self;
+};
+
+struct bars {
+    void (*each)(const void *self, struct bar_sink sink);
+    const void *self;
+    double end_s;
+};
+
+/* Takes nested lists and objects. A key is NULL within a list. */
+struct outline_writer {
+    void (*open)(struct outline_writer *self, const char *key, bool list);
+    /* Those of the fields that have a value become members of the object that is open. */
+    void (*put)(struct outline_writer *self, const struct field *fields, size_t count, const void *row);
+    void (*close)(struct outline_writer *self, bool list);
+};
+
+/* Writes the members of an object. */
+struct outline {
+    void (*write)(const void *self, struct outline_writer *out);
+    const void *self;
+};
+
 enum section_kind {
     SECTION_FACTS,  /* one row; a JSON object */
     SECTION_TABLE,  /* a JSON array */
@@ -73,6 +106,9 @@ struct section {
     bool incidental;          /* as for a field */
     const char *row_key;      /* the columns, separated by commas, that name a row and so match it; or NULL */
     const struct box *figure; /* drawn above the rows; or NULL */
+    struct bars bars;         /* likewise; or zero */
+    struct outline
+        outline; /* what JSON has in place of the rows, where another program set the shape; or zero */
 
     const char *x_key; /* series: charts over "time_s" share one axis, as do those over any other one key */
     /* Where the first row's span starts, if each row covers the span since the last. Means are then weighted.

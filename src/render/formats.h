@@ -3,4 +3,5 @@
 
 #include "render/render.h"
 
-extern const struct format txt_format, md_format, json_format, csv_format, html_format, xlsx_format;
+extern const struct format txt_format, md_format, json_format, csv_format, html_format, xlsx_format,
+    trace_format;

@@ -38,6 +38,61 @@ static void put_row(FILE *out, const struct schema *schema, const void *row, str
     fputc('}', out);
 }
 
+struct nesting {
+    struct outline_writer calls;
+    FILE *out;
+    bool first;
+};
+
+static void start_member(struct nesting *nesting, const char *key)
+{
+    if (key)
+        json_put_key(nesting->out, nesting->first ? "" : ",", key);
+    else if (!nesting->first)
+        fputc(',', nesting->out);
+    nesting->first = false;
+}
+
+static void open_nested(struct outline_writer *self, const char *key, bool list)
+{
+    struct nesting *nesting = (struct nesting *)self;
+
+    start_member(nesting, key);
+    fputc(list ? '[' : '{', nesting->out);
+    nesting->first = true;
+}
+
+static void put_nested(struct outline_writer *self, const struct field *fields, size_t count, const void *row)
+{
+    struct nesting *nesting = (struct nesting *)self;
+
+    for (const struct field *field = fields; field < fields + count; field++) {
+        if (KNOWN(field_get(field, row))) {
+            start_member(nesting, field->key);
+            json_put_value(nesting->out, field_get(field, row));
+        }
+    }
+}
+
+static void close_nested(struct outline_writer *self, bool list)
+{
+    struct nesting *nesting = (struct nesting *)self;
+
+    fputc(list ? ']' : '}', nesting->out);
+    nesting->first = false;
+}
+
+static void put_outline(FILE *out, struct outline outline)
+{
+    struct nesting nesting = { .calls = { open_nested, put_nested, close_nested },
+                               .out = out,
+                               .first = true };
+
+    fputc('{', out);
+    outline.write(outline.self, &nesting.calls);
+    fputc('}', out);
+}
+
 static void put_section(struct writer *w, const struct section *section)
 {
     AUTO_ROWS struct row_cursor cursor = rows_open(section);
@@ -48,6 +103,8 @@ static void put_section(struct writer *w, const struct section *section)
     if (section->missing || (section->kind == SECTION_FACTS && !row)) {
         fputs("null", w->out);
         note_missing(w, section->key, why_missing((struct value){ .why = section->missing }));
+    } else if (section->outline.write) {
+        put_outline(w->out, section->outline);
     } else if (section->kind == SECTION_FACTS) {
         put_row(w->out, section->schema, row, &gaps);
     } else {

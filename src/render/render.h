@@ -22,6 +22,8 @@ struct format {
     bool shows_overview;
     bool binary;
     bool (*check)(struct err *err); /* whether it can be written on this machine; optional */
+    /* Whether a folder of every format should have this one; optional. */
+    bool (*suits)(const struct document *document);
     bool (*render)(FILE *out, const struct document *document, const struct render_options *options,
                    struct err *err);
 };

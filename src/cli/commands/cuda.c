@@ -1,5 +1,6 @@
 #include "model/cuda.h"
 
+#include "analysis/cuda.h"
 #include "analysis/overhead.h"
 #include "cli/commands/commands.h"
 #include "cli/live.h"
@@ -38,7 +39,7 @@ const struct command cuda_command = {
     .options = { &tracing_options, &sampling_options, &format_options, &output_options, &live_options,
                  &remote_options, &general_options },
     .sources = "cuda",
-    .analyses = { &overhead_analysis },
+    .analyses = { &cuda_analysis, &overhead_analysis },
     .summarised = true,
     .main = measure_main,
 };

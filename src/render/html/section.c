@@ -3,6 +3,7 @@
 #include "render/grid.h"
 #include "render/html/boxes.h"
 #include "render/html/chart.h"
+#include "render/html/lanes.h"
 #include "render/html/markup.h"
 
 enum { MOST_ROWS = 2000 };
@@ -92,6 +93,8 @@ void section_put_card(FILE *out, const struct section *section)
     if (section->note)
         markup_put(out, "<p class=\"note\">", section->note, "</p>\n");
     charts_put(out, &split);
+    if (section->bars.each)
+        lanes_put(out, &section->bars);
     if (grid.rows.count)
         put_body(out, section, &grid);
     for (size_t i = 0; i < grid.notes.count; i++)

@@ -52,7 +52,7 @@ enum cuda_shape {
     TWO(cuMemAllocAsync, _ptsz,             CUDA_ALLOCATE_ASYNC, SHAPE_PLAIN, 3, OUT(1), 0, 2)      \
     TWO(cuMemAllocFromPoolAsync, _ptsz,     CUDA_ALLOCATE_ASYNC, SHAPE_PLAIN, 4, OUT(1), 0, 2)      \
     ONE(cuMemFree_v2,                       CUDA_FREE, SHAPE_PLAIN, 0, 1, 0, 0)                     \
-    TWO(cuMemFreeAsync, _ptsz,              CUDA_FREE, SHAPE_PLAIN, 2, 1, 0, 0)                     \
+    TWO(cuMemFreeAsync, _ptsz,              CUDA_FREE_ASYNC, SHAPE_PLAIN, 2, 1, 0, 0)                     \
     ONE(cuMemCreate,                        CUDA_MEMORY_CREATE, SHAPE_PLAIN, 0, OUT(1), 0, 2)       \
     ONE(cuMemRelease,                       CUDA_MEMORY_RELEASE, SHAPE_PLAIN, 0, 1, 0, 0)           \
     ONE(cuStreamCreate,                     CUDA_STREAM_CREATE, SHAPE_PLAIN, OUT(1), 0, 2, 0)       \

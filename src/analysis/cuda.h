@@ -1,0 +1,6 @@
+/* Calls to the CUDA driver, as spans of work on each stream and lifetimes of device memory. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const struct analysis cuda_analysis;

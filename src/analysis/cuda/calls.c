@@ -1,0 +1,404 @@
+/* What each call to the driver means. */
+#include <stdlib.h>
+
+#include "analysis/cuda/trace.h"
+
+enum { NON_BLOCKING = 1, CAPTURE_INVALIDATED = 901, SMALL_GRID = 16, DEEPEST_CONTEXTS = 16 };
+
+const struct why why_entries_only = { .state = UNSUPPORTED,
+                                      .reason = "this kernel cannot safely probe a call's return",
+                                      .remedy = "Start the job with --backend preload." };
+
+/* Its stack of contexts, of which the top is current. */
+struct thread {
+    uint64_t contexts[DEEPEST_CONTEXTS];
+    size_t top; /* which wraps around */
+};
+
+struct call {
+    struct trace *trace;
+    struct traced *process;
+    const struct cuda_call *is;
+    uint64_t began_ns;
+};
+
+/* Adds a zeroed one if it is new. NULL beyond the limit. */
+static void *entry_at(const struct call *call, struct map *table, uint64_t key, size_t size)
+{
+    void *entry = map_get(table, key);
+
+    if (!entry && table->count >= MOST_HANDLES)
+        call->trace->limit = "262,144 events, threads or contexts in a process";
+    else if (!entry)
+        map_put(table, key, entry = must_calloc(1, size));
+    return entry;
+}
+
+/* 0 is the calling thread's. */
+static uint64_t place_of(const struct call *call, uint64_t context)
+{
+    const struct thread *thread = context ? NULL : map_get(&call->process->threads, call->is->tid);
+
+    context = thread ? thread->contexts[thread->top % DEEPEST_CONTEXTS] : context;
+
+    const uint64_t *device = map_get(&call->process->contexts, context);
+
+    return device ? *device : UNKNOWN_PLACE | context;
+}
+
+static struct lane *new_stream(const struct call *call)
+{
+    struct lane *lane = lane_at(call->trace, call->process, call->is->stream, place_of(call, 0), 0);
+
+    if (lane)
+        map_put(&call->process->streams, call->is->stream, lane);
+    return lane;
+}
+
+static struct lane *lane_of(const struct call *call)
+{
+    uint64_t stream = call->is->stream;
+    struct lane *lane = map_get(&call->process->streams, stream);
+
+    if (stream == CUDA_PER_THREAD_STREAM)
+        return lane_at(call->trace, call->process, stream, place_of(call, 0), call->is->tid);
+    if (stream <= CUDA_LEGACY_STREAM)
+        return lane_at(call->trace, call->process, 0, place_of(call, 0), 0);
+    return lane ? lane : new_stream(call);
+}
+
+static bool is_captured(const struct call *call)
+{
+    const struct lane *lane = lane_of(call);
+
+    return lane && lane->captured_by;
+}
+
+static struct kernel *kernel_named(struct trace *trace, const char *symbol)
+{
+    struct kernel *kernel = map_get(&trace->kernels_by_symbol, hash_text(symbol, 0));
+
+    if (!kernel && trace->kernels.count >= MOST_KERNELS) {
+        trace->limit = "16,384 kernels' names";
+    } else if (!kernel) {
+        kernel = *LIST_PUSH(trace->arena, &trace->kernels) = ARENA_NEW(trace->arena, struct kernel);
+        kernel->symbol = arena_strdup(trace->arena, symbol);
+        map_put(&trace->kernels_by_symbol, hash_text(symbol, 0), kernel);
+    }
+    return kernel;
+}
+
+static void name_function(const struct call *call, struct kernel *kernel)
+{
+    if (kernel && call->process->functions.count < MOST_HANDLES)
+        map_put(&call->process->functions, call->is->object, kernel);
+    else
+        map_remove(&call->process->functions, call->is->object);
+}
+
+static void on_launch(const struct call *call)
+{
+    struct trace *trace = call->trace;
+    struct lane *lane = lane_of(call);
+    bool graph = call->is->kind == CUDA_LAUNCH_GRAPH;
+    struct kernel *kernel = graph ? NULL : map_get(&call->process->functions, call->is->object);
+
+    if (lane && lane->captured_by) {
+        trace->captured_launches++;
+        return;
+    }
+    trace->last_launch_ns = trace->now_ns;
+    trace->all.launches++;
+    call->process->tally.launches++;
+    trace->small_grids += !graph && call->is->amount < SMALL_GRID;
+    if (kernel || (kernel = kernel_named(trace, graph ? "(graph)" : "(unnamed)"))) {
+        kernel->launches++;
+        kernel->blocks += (double)call->is->amount;
+        kernel->threads += (double)call->is->amount * (double)call->is->other;
+    }
+    if (lane)
+        lane_launch(trace, lane,
+                    (struct launches){
+                        .first_ns = call->began_ns,
+                        .last_ns = call->began_ns,
+                        .kernels = 1,
+                        .graphs = graph,
+                        .threads = graph ? 0 : (unsigned __int128)call->is->amount * call->is->other });
+}
+
+static void spend(struct spent *spent, const struct call *call, uint64_t bytes)
+{
+    spent->calls++;
+    spent->bytes += bytes;
+    spent->total_ns += call->is->duration_ns;
+    spent->longest_ns = MAX(spent->longest_ns, call->is->duration_ns);
+}
+
+static void note_wait(const struct call *call, enum wait_kind kind, bool closed)
+{
+    spend(&call->trace->waits[kind], call, 0);
+    call->trace->closing_syncs += closed;
+}
+
+static bool cover_stream(const struct call *call)
+{
+    return mark_cover(call->trace, call->process,
+                      (struct mark){ .lane = lane_of(call), .before_ns = call->began_ns });
+}
+
+static bool cover_context(const struct call *call)
+{
+    uint64_t place = place_of(call, call->is->object);
+    bool any = false;
+
+    for (size_t i = 0; i < call->process->lanes.count; i++)
+        if (call->process->lanes.items[i]->place == place)
+            any |= mark_cover(
+                call->trace, call->process,
+                (struct mark){ .lane = call->process->lanes.items[i], .before_ns = call->began_ns });
+    return any;
+}
+
+/* An event that another thread recorded again meanwhile says nothing. */
+static struct mark mark_of_event(const struct call *call)
+{
+    const struct mark *event = map_get(&call->process->events, call->is->object);
+
+    return event && event->made_ns <= call->began_ns ? *event : (struct mark){ 0 };
+}
+
+static void on_event_record(const struct call *call)
+{
+    struct mark *event = entry_at(call, &call->process->events, call->is->object, sizeof *event);
+
+    if (event)
+        *event = (struct mark){ .lane = lane_of(call),
+                                .before_ns = is_captured(call) ? 0 : call->began_ns,
+                                .made_ns = call->began_ns };
+}
+
+/* Waiting for an event that was recorded in a capture is how a stream joins it. */
+static void on_event_wait(const struct call *call)
+{
+    struct mark mark = mark_of_event(call);
+    struct lane *lane = lane_of(call);
+
+    mark.made_ns = call->began_ns;
+    if (lane && mark.lane && !mark.before_ns && !lane->captured_by)
+        lane->captured_by = mark.lane->captured_by;
+    else if (lane && mark.lane && !lane->captured_by)
+        lane_wait(lane, mark);
+}
+
+static void on_capture(const struct call *call)
+{
+    struct lane *lane = lane_of(call);
+
+    for (size_t i = 0; i < call->process->lanes.count; i++)
+        if (call->process->lanes.items[i]->captured_by == lane)
+            call->process->lanes.items[i]->captured_by = NULL;
+    if (lane && call->is->kind == CUDA_CAPTURE_BEGIN)
+        lane->captured_by = lane;
+}
+
+static enum direction direction_of(const struct call *call)
+{
+    static const enum direction stated[] = { SOMEWHERE, TO_HOST, TO_DEVICE, ON_DEVICE };
+    enum direction direction = stated[(call->is->kind - CUDA_COPY) % COUNT(stated)];
+
+    if (direction != SOMEWHERE)
+        return direction;
+    return stated[2 * memory_is_on_device(call->process, call->is->object) +
+                  memory_is_on_device(call->process, call->is->other)];
+}
+
+static void on_copy(const struct call *call)
+{
+    enum direction direction = direction_of(call);
+    uint64_t bytes = call->is->amount;
+
+    if (is_captured(call))
+        return;
+    spend(&call->trace->copies[direction][(bytes >= 4 * KIB) + (bytes >= MIB) + (bytes >= 64 * MIB)], call,
+          bytes);
+    if (call->is->kind < CUDA_COPY_ASYNC && direction != ON_DEVICE)
+        note_wait(call, WAIT_COPY, cover_stream(call));
+}
+
+static void on_memory(const struct call *call)
+{
+    struct trace *trace = call->trace;
+    const struct cuda_call *is = call->is;
+    bool by_handle = is->kind == CUDA_MEMORY_CREATE || is->kind == CUDA_MEMORY_RELEASE;
+    struct map *table = by_handle ? &call->process->handles : &call->process->allocations;
+    struct allocation made = { .lane = lane_of(call),
+                               .address = is->object,
+                               .start_ns = trace->now_ns,
+                               .size = is->amount * (is->kind == CUDA_ALLOCATE_PITCHED ? is->other : 1) };
+
+    if (is_captured(call))
+        return;
+    spend(&trace->allocating, call, 0);
+    if (is->kind == CUDA_FREE || is->kind == CUDA_FREE_ASYNC || is->kind == CUDA_MEMORY_RELEASE)
+        trace->blocking_frees +=
+            memory_free(trace, call->process, table, is->object, call->began_ns) && is->kind == CUDA_FREE;
+    else
+        memory_allocate(trace, call->process, table, made);
+}
+
+static void on_stream_create(const struct call *call)
+{
+    struct lane *lane = call->is->stream > CUDA_PER_THREAD_STREAM ? new_stream(call) : NULL;
+
+    if (!lane)
+        return;
+    lane->blocking = !(call->is->other & NON_BLOCKING);
+    lane->doubtful |= lane->count > 0; /* a sync of this stream will close what the last one left */
+}
+
+static void on_context(const struct call *call)
+{
+    uint64_t kind = call->is->kind, *device;
+    struct thread *thread = entry_at(call, &call->process->threads, call->is->tid, sizeof *thread);
+
+    if (kind <= CUDA_CONTEXT_RETAIN &&
+        (device = entry_at(call, &call->process->contexts, call->is->object, sizeof *device)))
+        *device = (uint32_t)call->is->other;
+    if (!thread || kind == CUDA_CONTEXT_RETAIN)
+        return;
+    thread->top += kind == CUDA_CONTEXT_CREATE || kind == CUDA_CONTEXT_PUSH;
+    thread->contexts[thread->top % DEEPEST_CONTEXTS] = call->is->object;
+    thread->top -= !call->is->object; /* a pop has none, and setting none pops */
+}
+
+static void on_sync(const struct call *call)
+{
+    uint64_t kind = call->is->kind;
+
+    if (kind == CUDA_CONTEXT_SYNC) {
+        note_wait(call, WAIT_CONTEXT, cover_context(call));
+        return;
+    }
+
+    bool of_stream = kind == CUDA_STREAM_SYNC || kind == CUDA_STREAM_QUERY;
+    bool closed =
+        of_stream ? cover_stream(call) : mark_cover(call->trace, call->process, mark_of_event(call));
+
+    if (kind == CUDA_STREAM_SYNC || kind == CUDA_EVENT_SYNC)
+        note_wait(call, of_stream ? WAIT_STREAM : WAIT_EVENT, closed);
+}
+
+static void on_event_destroy(const struct call *call)
+{
+    free(map_remove(&call->process->events, call->is->object));
+}
+
+static void on_function(const struct call *call)
+{
+    if (call->is->kind == CUDA_FUNCTION_ALIAS)
+        name_function(call, map_get(&call->process->functions, call->is->other));
+    else
+        name_function(call, KNOWN(call->is->name) ? kernel_named(call->trace, call->is->name.value) : NULL);
+}
+
+static void (*const handlers[CUDA_KINDS])(const struct call *call) = {
+    [CUDA_LAUNCH... CUDA_LAUNCH_GRAPH] = on_launch,
+    [CUDA_CAPTURE_BEGIN... CUDA_CAPTURE_END] = on_capture,
+    [CUDA_STREAM_SYNC... CUDA_CONTEXT_SYNC] = on_sync,
+    [CUDA_EVENT_RECORD] = on_event_record,
+    [CUDA_EVENT_SYNC... CUDA_EVENT_QUERY] = on_sync,
+    [CUDA_EVENT_WAIT] = on_event_wait,
+    [CUDA_EVENT_DESTROY] = on_event_destroy,
+    [CUDA_COPY... CUDA_COPY_ON_DEVICE_ASYNC] = on_copy,
+    [CUDA_ALLOCATE... CUDA_MEMORY_RELEASE] = on_memory,
+    [CUDA_FREE_ASYNC] = on_memory,
+    [CUDA_STREAM_CREATE] = on_stream_create,
+    [CUDA_CONTEXT_CREATE... CUDA_CONTEXT_POP] = on_context,
+    [CUDA_FUNCTION_GET... CUDA_FUNCTION_ALIAS] = on_function,
+};
+
+static struct traced *process_at(struct trace *trace, uint64_t pid)
+{
+    struct traced *process = map_get(&trace->processes_by_pid, pid);
+
+    if (!process && trace->processes.count == MOST_PROCESSES) {
+        trace->limit = "4,096 processes";
+    } else if (!process) {
+        process = *LIST_PUSH(trace->arena, &trace->processes) = ARENA_NEW(trace->arena, struct traced);
+        process->pid = pid;
+        map_put(&trace->processes_by_pid, pid, process);
+    }
+    return process;
+}
+
+static void on_call(struct trace *trace, const struct cuda_call *is, uint64_t time_ns)
+{
+    struct call call = { .trace = trace,
+                         .process = process_at(trace, is->pid),
+                         .is = is,
+                         .began_ns = excess_u64(time_ns, is->duration_ns) };
+    /* Ending a capture that went wrong fails, but still ends it. */
+    bool done = !is->result || (is->kind == CUDA_CAPTURE_END && is->result == CAPTURE_INVALIDATED);
+
+    trace->calls++;
+    trace->failed_calls += is->result != 0;
+    if (call.process && done && is->kind < CUDA_KINDS && handlers[is->kind])
+        handlers[is->kind](&call);
+}
+
+static void end_process(struct trace *trace, struct traced *process)
+{
+    for (size_t i = 0; i < process->lanes.count; i++)
+        mark_cover(trace, process, (struct mark){ .lane = process->lanes.items[i], .before_ns = UINT64_MAX });
+    for (size_t i = 0; i < process->lanes.count; i++) {
+        struct lane *lane = process->lanes.items[i];
+
+        free(lane->pending);
+        lane->pending = NULL;
+        lane->captured_by = NULL;
+        lane->capacity = lane->count = 0;
+    }
+    memory_leak_all(trace, process);
+    map_release(&process->streams);
+    map_release(&process->functions);
+    map_release_values(&process->threads);
+    map_release_values(&process->contexts);
+    map_release_values(&process->events);
+}
+
+void trace_feed(struct trace *trace, const struct record *record)
+{
+    const struct cuda_call *call = RECORD_AS(record, cuda_call);
+    const struct cuda_process_end *end = RECORD_AS(record, cuda_process_end);
+    const struct cuda_loss *loss = RECORD_AS(record, cuda_loss);
+    struct traced *ended = end ? map_get(&trace->processes_by_pid, end->pid) : NULL;
+
+    if (call || end || record->schema == &cuda_tick_schema)
+        trace->now_ns = record->time_ns;
+    if (call)
+        on_call(trace, call, record->time_ns);
+    if (ended)
+        end_process(trace, ended);
+    for (size_t i = 0; loss && i < trace->lanes.count; i++)
+        trace->lanes.items[i]->doubtful |= !KNOWN(loss->pid) || loss->pid.value == trace->lanes.items[i]->pid;
+    trace->lost_calls += loss ? loss->calls : 0;
+}
+
+static void ignore_item(UNUSED void *self, UNUSED const struct cuda_item *item)
+{
+}
+static void ignore_memory(UNUSED void *self, UNUSED uint64_t before_bytes)
+{
+}
+
+void trace_release(struct trace *trace)
+{
+    trace->ended = ignore_item;
+    trace->memory_changed = ignore_memory;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        end_process(trace, trace->processes.items[i]);
+    map_release(&trace->processes_by_pid);
+    map_release(&trace->lanes_by_key);
+    map_release(&trace->devices);
+    map_release(&trace->kernels_by_symbol);
+}

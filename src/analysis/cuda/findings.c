@@ -1,0 +1,104 @@
+/* Habits that cost a CUDA program time or memory, and what is amiss with the trace itself. */
+#include "analysis/cuda/tables.h"
+
+#define OFTEN            100
+#define LEAST_LEAK_BYTES MIB
+#define LEAST_LEAKED     16
+
+static double percent_of(uint64_t part, uint64_t whole)
+{
+    return 100 * (double)part / (double)whole;
+}
+
+static void judge_launches(const struct trace *trace, struct report *report)
+{
+    uint64_t launches = trace->all.launches;
+    struct finding *finding;
+
+    if (launches >= OFTEN && percent_of(trace->closing_syncs, launches) >= 80) {
+        finding = report_add_finding(
+            report, "cuda_sync_per_launch", SEVERITY_WARNING,
+            "The host waited for the GPU %s times in %s launches, so the two hardly overlap.",
+            human_count(trace->closing_syncs).text, human_count(launches).text);
+        finding->advice =
+            "Queue more work before each sync. Look for blocking copies, .item() or a print in the loop.";
+        evidence_count(report, finding, "syncs", "Syncs", UNIT_NONE, trace->closing_syncs);
+    }
+    if (launches >= OFTEN && percent_of(trace->small_grids, launches) >= 50) {
+        finding =
+            report_add_finding(report, "cuda_tiny_grids", SEVERITY_INFO,
+                               "%.0f%% of the launches have fewer than 16 blocks, too few to fill a GPU.",
+                               percent_of(trace->small_grids, launches));
+        finding->advice = "Use larger batches, fuse kernels, or replay them as a CUDA graph.";
+        evidence_count(report, finding, "launches", "Small launches", UNIT_NONE, trace->small_grids);
+    }
+    if (launches >= OFTEN && trace->blocking_frees >= MAX(OFTEN, launches / 100)) {
+        finding = report_add_finding(
+            report, "cuda_allocation_in_loop", SEVERITY_WARNING,
+            "Device memory was allocated and freed %s times, and a free can wait for the whole GPU.",
+            human_count(trace->blocking_frees).text);
+        finding->advice = "Allocate once and reuse it, or use cudaMallocAsync.";
+        evidence_number(report, finding, "memory_calls_s", "Time in those calls", UNIT_SECONDS,
+                        (double)trace->allocating.total_ns / 1e9);
+    }
+}
+
+/* What is live at the end says nothing, as caching allocators never free. A floor that keeps rising does. */
+static void judge_growth(const struct trace *trace, struct report *report)
+{
+    const struct low_water *low = &trace->low_water;
+    size_t rises = 0, half = low->count / 2;
+    /* Until the last launch, so that memory which only grew during a warm-up is seen to settle. */
+    bool until_end =
+        excess_u64(trace->last_launch_ns, low->origin_ns) <= low->stretch_ns * (low->count + half / 2);
+
+    if (low->count < MEMORY_MARKS / 2 || trace->allocations < LEAST_LEAKED || !until_end ||
+        trace->last_launch_ns < low->origin_ns + half * low->stretch_ns)
+        return;
+
+    uint64_t floors[4];
+
+    for (size_t quarter = 0; quarter < COUNT(floors); quarter++) {
+        /* The last stretches are left out, for the frees of a tidy exit. */
+        size_t usable = low->count * 7 / 8, from = quarter * usable / COUNT(floors),
+               to = (quarter + 1) * usable / COUNT(floors);
+
+        floors[quarter] = UINT64_MAX;
+        for (size_t i = from; i < to; i++)
+            floors[quarter] = MIN(floors[quarter], low->bytes[i]);
+        rises += quarter > 0 && floors[quarter] >= floors[quarter - 1] + LEAST_LEAK_BYTES;
+    }
+    if (rises < COUNT(floors) - 1)
+        return;
+
+    struct finding *finding = report_add_finding(report, "cuda_memory_growth", SEVERITY_WARNING,
+                                                 "Device memory grew all through the run, to %s.",
+                                                 human_bytes((double)trace->all.peak_bytes).text);
+
+    finding->advice = "Look for buffers or tensors that each step keeps, such as a list of losses.";
+    evidence_count(report, finding, "growth_bytes", "Rise of its floor", UNIT_BYTES,
+                   floors[COUNT(floors) - 1] - floors[1]);
+}
+
+void findings_report(const struct trace *trace, const struct cuda_summary *summary, struct report *report)
+{
+    if (!trace->calls && !trace->lost_calls && KNOWN(summary->backend))
+        report_add_finding(report, "no_cuda_calls", SEVERITY_INFO, "No CUDA calls seen.");
+    if (trace->lost_calls) {
+        struct finding *finding = report_add_finding(
+            report, "cuda_events_lost", SEVERITY_WARNING,
+            "%s calls were dropped, so counts are too low, and streams marked incomplete may lack a sync.",
+            human_count(trace->lost_calls).text);
+
+        finding->urgent = true;
+    }
+    if (trace->limit)
+        report_add_finding(report, "cuda_limit_reached", SEVERITY_WARNING,
+                           "The limit of %s was reached, so some detail is lacking.", trace->limit)
+            ->urgent = true;
+    if (KNOWN(summary->in_flight_percent)) {
+        judge_launches(trace, report);
+        if (!trace->lost_calls)
+            judge_growth(trace, report);
+    }
+}

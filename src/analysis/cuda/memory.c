@@ -1,0 +1,145 @@
+/* Device memory: what is live, and how the total moves. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "analysis/cuda/trace.h"
+#include "base/clock.h"
+
+/* Two that overlap are equal. */
+static int compare_ranges(const void *first, const void *second)
+{
+    const struct allocation *a = first, *b = second;
+
+    if (a->address < b->address)
+        return b->address - a->address < a->size ? 0 : -1;
+    return a->address - b->address < MAX(b->size, 1) ? 0 : 1;
+}
+
+static struct allocation *overlapping(const struct traced *process, const struct allocation *range)
+{
+    struct allocation *const *found = tfind(range, &process->ranges, compare_ranges);
+
+    return found ? *found : NULL;
+}
+
+bool memory_is_on_device(const struct traced *process, uint64_t address)
+{
+    return overlapping(process, &(struct allocation){ .address = address, .size = 1 });
+}
+
+struct cuda_item allocation_item(const struct allocation *allocation)
+{
+    const struct lane *lane = allocation->lane;
+
+    return (struct cuda_item){ .lane = lane->number,
+                               .pid = lane->pid,
+                               .stream = lane->stream,
+                               .allocation = true,
+                               .start = allocation->start_ns,
+                               .size = allocation->size };
+}
+
+static void note_low_water(struct low_water *low, uint64_t now_ns, uint64_t before, uint64_t after)
+{
+    if (!low->count)
+        *low = (struct low_water){ .origin_ns = now_ns, .stretch_ns = 10 * NS_PER_US, .count = 1 };
+    for (;;) {
+        uint64_t at = excess_u64(now_ns, low->origin_ns) / low->stretch_ns;
+
+        while (low->count <= MIN(at, MEMORY_MARKS - 1))
+            low->bytes[low->count++] = before;
+        if (at < MEMORY_MARKS)
+            break;
+        for (size_t i = 0; i < MEMORY_MARKS / 2; i++)
+            low->bytes[i] = MIN(low->bytes[2 * i], low->bytes[2 * i + 1]);
+        low->count = MEMORY_MARKS / 2;
+        low->stretch_ns *= 2;
+    }
+    low->bytes[low->count - 1] = MIN(low->bytes[low->count - 1], after);
+}
+
+/* `change` wraps around for a free. */
+static void account(struct trace *trace, const struct lane *lane, uint64_t change)
+{
+    struct tally *tallies[] = { &trace->all, lane->process, lane->device };
+
+    for (size_t i = 0; i < COUNT(tallies); i++) {
+        tallies[i]->bytes += change;
+        tallies[i]->peak_bytes = MAX(tallies[i]->peak_bytes, tallies[i]->bytes);
+    }
+    trace->memory_changed(trace->self, trace->all.bytes - change);
+}
+
+static void end(struct trace *trace, struct traced *process, struct map *table, struct allocation *live,
+                bool leaked)
+{
+    struct cuda_item item = allocation_item(live);
+
+    item.end = MAX(trace->now_ns, item.start);
+    item.is_leaked = leaked;
+    trace->ended(trace->self, &item);
+    account(trace, live->lane, -live->size);
+    if (table == &process->allocations)
+        tdelete(live, &process->ranges, compare_ranges);
+    if (!leaked) {
+        note_low_water(&trace->low_water, trace->now_ns, trace->all.bytes + live->size, trace->all.bytes);
+        map_remove(table, live->address);
+    }
+    free(live);
+}
+
+void memory_allocate(struct trace *trace, struct traced *process, struct map *table, struct allocation made)
+{
+    bool ranged = table == &process->allocations;
+
+    if (!made.lane || !made.address)
+        return;
+    for (struct allocation *old;
+         (old = ranged ? overlapping(process, &made) : map_get(table, made.address));) {
+        end(trace, process, table, old, false);
+        trace->missed_frees++;
+        made.displacing = true;
+    }
+    if (table->count >= MOST_HANDLES) {
+        trace->limit = "262,144 live allocations in a process";
+        return;
+    }
+
+    struct allocation *live = must_calloc(1, sizeof *live);
+
+    *live = made;
+    map_put(table, made.address, live);
+    if (ranged)
+        tsearch(live, &process->ranges, compare_ranges);
+    trace->allocations++;
+    note_low_water(&trace->low_water, trace->now_ns, trace->all.bytes, trace->all.bytes + made.size);
+    account(trace, made.lane, made.size);
+}
+
+bool memory_free(struct trace *trace, struct traced *process, struct map *table, uint64_t address,
+                 uint64_t began_ns)
+{
+    struct allocation *live = map_get(table, address);
+
+    /* Another thread was given the address before this free had returned. */
+    if (live && live->displacing && began_ns < live->start_ns) {
+        live->displacing = false;
+        trace->missed_frees--;
+    } else if (live) {
+        end(trace, process, table, live, false);
+    }
+    return live;
+}
+
+void memory_leak_all(struct trace *trace, struct traced *process)
+{
+    struct map *tables[] = { &process->allocations, &process->handles };
+
+    for (size_t i = 0; i < COUNT(tables); i++) {
+        size_t cursor = 0;
+
+        for (struct allocation *live; (live = map_next(tables[i], &cursor));)
+            end(trace, process, tables[i], live, true);
+        map_release(tables[i]);
+    }
+}

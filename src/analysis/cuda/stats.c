@@ -1,0 +1,190 @@
+#include "analysis/cuda/stats.h"
+
+#include <stdlib.h>
+
+/* Items are gathered by stream in passes over all of them, this many at a time. */
+enum { GATHERED = 8192 };
+
+static const struct field cuda_item_fields[] = {
+    { FIELD(cuda_item, start), .label = "Start", .unit = UNIT_ID },
+    { FIELD(cuda_item, end), .label = "End", .unit = UNIT_ID },
+    { FIELD(cuda_item, avg_thread_count), .label = "Threads" },
+    { FIELD(cuda_item, num_kernels), .label = "Kernels" },
+    { FIELD(cuda_item, size), .label = "Size" },
+    { FIELD(cuda_item, is_leaked), .label = "Leaked" },
+    { FIELD(cuda_item, allocation), .label = "Allocation" },
+    { FIELD(cuda_item, pid), .label = "PID", .unit = UNIT_ID },
+    { FIELD(cuda_item, stream), .label = "Stream", .unit = UNIT_ID },
+    { FIELD(cuda_item, lane), .label = "Lane", .unit = UNIT_ID },
+};
+const struct schema cuda_item_schema = SCHEMA(cuda_item);
+
+struct entry {
+    uint64_t pid, stream;
+    struct opt_u64 device, thread;
+    bool incomplete;
+};
+
+static const struct field entry_fields[] = {
+    { FIELD(entry, pid) },    { FIELD(entry, stream) },     { FIELD(entry, device) },
+    { FIELD(entry, thread) }, { FIELD(entry, incomplete) },
+};
+
+struct stats {
+    struct entry *entries; /* by lane */
+    size_t lanes;
+    struct section past, current;
+};
+
+/* A group is a lane's spans, or its allocations. */
+struct gathering {
+    const struct section *items;
+    size_t groups, *counts, *offsets;
+    struct cuda_item *gathered;
+    size_t from, to; /* the groups that are there */
+};
+
+static size_t group_of(const struct cuda_item *item)
+{
+    return 2 * item->lane + item->allocation;
+}
+
+static void put_item(struct outline_writer *out, const struct cuda_item *item)
+{
+    out->open(out, NULL, false);
+    out->put(out, cuda_item_fields, 2, item);
+    out->put(out, cuda_item_fields + (item->allocation ? 4 : 2), 2, item);
+    out->close(out, false);
+}
+
+/* As many groups as fit. Each one's offset is then that of its end. */
+static void gather(struct gathering *g, size_t first)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(g->items);
+    size_t total = 0;
+
+    for (g->from = g->to = first; g->to < g->groups && total + g->counts[g->to] <= GATHERED; g->to++) {
+        g->offsets[g->to] = total;
+        total += g->counts[g->to];
+    }
+    for (const struct cuda_item *item; total && (item = rows_next(&cursor));) {
+        if (group_of(item) >= g->from && group_of(item) < g->to) {
+            g->gathered[g->offsets[group_of(item)]++] = *item;
+            total--;
+        }
+    }
+}
+
+static void put_group(struct outline_writer *out, struct gathering *g, size_t group)
+{
+    size_t count = g->counts[group];
+
+    out->open(out, group % 2 ? "allocations" : "spans", true);
+    if (count > GATHERED) {
+        AUTO_ROWS struct row_cursor cursor = rows_open(g->items);
+
+        for (const struct cuda_item *item; (item = rows_next(&cursor));)
+            if (group_of(item) == group)
+                put_item(out, item);
+    } else if (count) {
+        if (group >= g->to)
+            gather(g, group);
+        for (size_t i = g->offsets[group] - count; i < g->offsets[group]; i++)
+            put_item(out, &g->gathered[i]);
+    }
+    out->close(out, true);
+}
+
+static void put_entries(struct outline_writer *out, const struct stats *stats, const struct section *items)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_ROWS struct row_cursor cursor = rows_open(items);
+    struct gathering g = { .items = items, .groups = 2 * stats->lanes };
+    size_t total = 0;
+
+    g.counts = arena_alloc(&arena, g.groups, sizeof *g.counts);
+    g.offsets = arena_alloc(&arena, g.groups, sizeof *g.offsets);
+    for (const struct cuda_item *item; (item = rows_next(&cursor)); total++)
+        g.counts[group_of(item)]++;
+    g.gathered = arena_alloc(&arena, MIN(total, GATHERED), sizeof *g.gathered);
+    out->open(out, items->key, true);
+    for (size_t lane = 0; lane < stats->lanes; lane++) {
+        if (!g.counts[2 * lane] && !g.counts[2 * lane + 1])
+            continue;
+        out->open(out, NULL, false);
+        out->open(out, "key", false);
+        out->put(out, entry_fields, 2, &stats->entries[lane]);
+        out->close(out, false);
+        out->put(out, entry_fields + 2, COUNT(entry_fields) - 2, &stats->entries[lane]);
+        put_group(out, &g, 2 * lane);
+        put_group(out, &g, 2 * lane + 1);
+        out->close(out, false);
+    }
+    out->close(out, true);
+}
+
+static void outline(const void *self, struct outline_writer *out)
+{
+    const struct stats *stats = self;
+
+    put_entries(out, stats, &stats->past);
+    put_entries(out, stats, &stats->current);
+}
+
+static int compare_starts(const void *first, const void *second)
+{
+    const struct cuda_item *a = first, *b = second;
+
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static struct rows current_items(const struct trace *trace, struct arena *arena)
+{
+    LIST(struct cuda_item) items = { 0 };
+
+    for (size_t i = 0; i < trace->lanes.count; i++)
+        if (trace->lanes.items[i]->count)
+            *LIST_PUSH(arena, &items) = lane_open_span(trace, trace->lanes.items[i]);
+    for (size_t i = 0; i < 2 * trace->processes.count; i++) {
+        const struct traced *process = trace->processes.items[i / 2];
+        size_t cursor = 0;
+
+        for (const struct allocation *live;
+             (live = map_next(i % 2 ? &process->handles : &process->allocations, &cursor));)
+            *LIST_PUSH(arena, &items) = allocation_item(live);
+    }
+    if (items.count)
+        qsort(items.items, items.count, sizeof *items.items, compare_starts);
+    return (struct rows){ .items = items.items, .count = items.count };
+}
+
+void stats_report(const struct trace *trace, struct rows past, struct report *report)
+{
+    struct stats *stats = ARENA_NEW(report->arena, struct stats);
+
+    *stats = (struct stats){
+        .entries = arena_alloc(report->arena, trace->lanes.count, sizeof *stats->entries),
+        .lanes = trace->lanes.count,
+        .past = { .key = "past_kernel_spans", .schema = &cuda_item_schema, .rows = past },
+        .current = { .key = "current_kernel_spans",
+                     .schema = &cuda_item_schema,
+                     .rows = current_items(trace, report->arena) },
+    };
+    for (size_t i = 0; i < stats->lanes; i++) {
+        const struct lane *lane = trace->lanes.items[i];
+
+        stats->entries[i] = (struct entry){ .pid = lane->pid,
+                                            .stream = lane->stream,
+                                            .device = place_device(lane->place),
+                                            .thread = lane->tid ? some_u64(lane->tid) : (struct opt_u64){ 0 },
+                                            .incomplete = lane->doubtful };
+    }
+    report_add(report, (struct section){ .key = "gpu_stats",
+                                         .title = "Spans and allocations",
+                                         .kind = SECTION_TABLE,
+                                         .schema = &cuda_item_schema,
+                                         .rows = past,
+                                         .data_only = true,
+                                         .incidental = true,
+                                         .outline = { .write = outline, .self = stats } });
+}

@@ -1,0 +1,11 @@
+/* The section gpu_stats: spans and allocations, by stream. */
+#pragma once
+
+#include "analysis/cuda/trace.h"
+#include "model/document.h"
+
+extern const struct schema cuda_item_schema;
+
+/* `past` holds the items that have ended, in any order. What is current is taken from the trace, which need
+ * not outlive the call. */
+void stats_report(const struct trace *trace, struct rows past, struct report *report);

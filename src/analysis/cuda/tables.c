@@ -1,0 +1,361 @@
+#include "analysis/cuda/tables.h"
+
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+
+#include "analysis/cuda/stats.h"
+#include "base/clock.h"
+
+#define IN_FLIGHT(row)                                                                                      \
+    {                                                                                                       \
+        FIELD(row, in_flight_percent),                                                                      \
+            .label = "Work in flight", .unit = UNIT_PERCENT,                                                \
+            .help =                                                                                         \
+                "The share of the time between a launch and its sync, which is an upper bound on GPU time." \
+    }
+
+static const struct field cuda_summary_fields[] = {
+    { FIELD(cuda_summary, backend), .label = "Back end" },
+    { FIELD(cuda_summary, backend_choice), .label = "Chosen as", .detail = true, .sparse = true },
+    { FIELD(cuda_summary, launches), .label = "Launches" },
+    { FIELD(cuda_summary, failed_calls), .label = "Failed calls" },
+    { FIELD(cuda_summary, lost_events), .label = "Lost events" },
+    { FIELD(cuda_summary, traced_s), .label = "Traced for", .unit = UNIT_SECONDS },
+    IN_FLIGHT(cuda_summary),
+    { FIELD(cuda_summary, sync_wait_s), .label = "Waiting in syncs", .unit = UNIT_SECONDS,
+      .help = "Summed over threads." },
+    { FIELD(cuda_summary, peak_memory_bytes), .label = "Peak memory", .unit = UNIT_BYTES },
+    { FIELD(cuda_summary, allocations), .label = "Allocations", .detail = true },
+    { FIELD(cuda_summary, missed_frees), .label = "Missed frees", .detail = true },
+    { FIELD(cuda_summary, captured_launches), .label = "Captured in graphs", .detail = true },
+};
+static const struct schema cuda_summary_schema = SCHEMA(cuda_summary);
+
+struct kernel_row {
+    const char *name;
+    uint64_t launches;
+    struct opt_f64 mean_blocks, mean_threads;
+    const char *symbol;
+};
+
+static const struct field kernel_row_fields[] = {
+    { FIELD(kernel_row, name), .label = "Kernel" },
+    { FIELD(kernel_row, launches), .label = "Launches" },
+    { FIELD(kernel_row, mean_blocks), .label = "Mean blocks", .sparse = true },
+    { FIELD(kernel_row, mean_threads), .label = "Mean threads", .sparse = true },
+    { FIELD(kernel_row, symbol), .label = "Symbol", .detail = true },
+};
+static const struct schema kernel_row_schema = SCHEMA(kernel_row);
+
+struct spent_row {
+    const char *kind, *size;
+    uint64_t calls, total_bytes;
+    double total_s, longest_s;
+};
+
+#define SPENT_FIELDS                                                                   \
+    { FIELD(spent_row, calls), .label = "Calls" },                                     \
+        { FIELD(spent_row, total_s), .label = "Time in calls", .unit = UNIT_SECONDS }, \
+    {                                                                                  \
+        FIELD(spent_row, longest_s), .label = "Longest", .unit = UNIT_SECONDS          \
+    }
+
+static const struct field wait_fields[] = { { FIELD(spent_row, kind), .label = "Waiting for" },
+                                            SPENT_FIELDS };
+static const struct field copy_fields[] = {
+    { .key = "direction", FIELD_AT(spent_row, kind), .label = "Copied" },
+    { FIELD(spent_row, size), .label = "Each" },
+    { FIELD(spent_row, total_bytes), .label = "In all", .unit = UNIT_BYTES },
+    SPENT_FIELDS,
+};
+static const struct schema wait_schema = { "cuda_waits", wait_fields, COUNT(wait_fields),
+                                           sizeof(struct spent_row) };
+static const struct schema copy_schema = { "cuda_copies", copy_fields, COUNT(copy_fields),
+                                           sizeof(struct spent_row) };
+
+struct tally_row {
+    struct opt_u64 id;
+    uint64_t launches, peak_memory_bytes, memory_bytes;
+    struct opt_f64 in_flight_percent;
+};
+
+#define TALLY_FIELDS                                                                         \
+    { FIELD(tally_row, launches), .label = "Launches" }, IN_FLIGHT(tally_row),               \
+        { FIELD(tally_row, peak_memory_bytes), .label = "Peak memory", .unit = UNIT_BYTES }, \
+    {                                                                                        \
+        FIELD(tally_row, memory_bytes), .label = "Memory now", .unit = UNIT_BYTES            \
+    }
+
+static const struct field process_fields[] = {
+    { .key = "pid", FIELD_AT(tally_row, id), .label = "PID", .unit = UNIT_ID }, TALLY_FIELDS
+};
+static const struct field device_fields[] = {
+    { .key = "device", FIELD_AT(tally_row, id), .label = "Device", .unit = UNIT_ID }, TALLY_FIELDS
+};
+static const struct schema process_schema = { "cuda_processes", process_fields, COUNT(process_fields),
+                                              sizeof(struct tally_row) };
+static const struct schema device_schema = { "cuda_devices", device_fields, COUNT(device_fields),
+                                             sizeof(struct tally_row) };
+
+struct stream_row {
+    uint64_t pid;
+    const char *stream;
+    struct opt_u64 device;
+    uint64_t launches, spans;
+    double span_s;
+    bool incomplete;
+};
+
+static const struct field stream_row_fields[] = {
+    { FIELD(stream_row, pid), .label = "PID", .unit = UNIT_ID },
+    { FIELD(stream_row, stream), .label = "Stream" },
+    { FIELD(stream_row, device), .label = "Device", .unit = UNIT_ID },
+    { FIELD(stream_row, launches), .label = "Launches" },
+    { FIELD(stream_row, spans), .label = "Spans" },
+    { FIELD(stream_row, span_s), .label = "Launch to sync", .unit = UNIT_SECONDS },
+    { FIELD(stream_row, incomplete), .label = "Incomplete",
+      .help = "A sync may have been missed, so its spans may be too long." },
+};
+static const struct schema stream_row_schema = SCHEMA(stream_row);
+
+static struct opt_f64 in_flight(const struct trace *trace, const struct tally *tally, uint64_t origin_ns)
+{
+    if (trace->now_ns <= origin_ns)
+        return (struct opt_f64){ 0 };
+    return some_f64(MIN(100, 100 * (double)flight_ns(&tally->flight, trace->now_ns) /
+                                 (double)(trace->now_ns - origin_ns)));
+}
+
+const struct cuda_summary *summary_report_cuda(const struct trace *trace, const struct cuda_tracing *tracing,
+                                               uint64_t origin_ns, struct report *report)
+{
+    struct cuda_summary *row = ARENA_NEW(report->arena, struct cuda_summary);
+    uint64_t waited_ns = 0;
+
+    for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++)
+        waited_ns += trace->waits[kind].total_ns;
+    *row = (struct cuda_summary){ .backend = some_text(tracing ? tracing->backend : NULL),
+                                  .backend_choice = tracing ? tracing->choice : (struct opt_text){ 0 },
+                                  .launches = trace->all.launches,
+                                  .failed_calls = trace->failed_calls,
+                                  .lost_events = trace->lost_calls,
+                                  .traced_s = ns_to_s(excess_u64(trace->now_ns, origin_ns)),
+                                  .in_flight_percent = in_flight(trace, &trace->all, origin_ns),
+                                  .sync_wait_s = some_f64(ns_to_s(waited_ns)),
+                                  .peak_memory_bytes = some_u64(trace->all.peak_bytes),
+                                  .allocations = some_u64(trace->allocations),
+                                  .missed_frees = some_u64(trace->missed_frees),
+                                  .captured_launches = trace->captured_launches };
+    if (tracing && tracing->entries_only)
+        schema_set_missing(&(struct schema){ .fields = schema_find(&cuda_summary_schema, "in_flight_percent"),
+                                             .field_count = 5 },
+                           row, &why_entries_only);
+
+    struct section *section = report_add_facts(report, "cuda", "CUDA", &cuda_summary_schema, row);
+
+    section->overview = true;
+    section->summary_rows = trace->calls > 0;
+    return row;
+}
+
+static int compare_kernels(const void *first, const void *second)
+{
+    const struct kernel_row *a = first, *b = second;
+
+    return a->launches != b->launches ? (a->launches < b->launches ? 1 : -1) : strcmp(a->symbol, b->symbol);
+}
+
+static void add_kernels(const struct trace *trace, struct report *report)
+{
+    LIST(struct kernel_row) rows = { 0 };
+
+    for (size_t i = 0; i < trace->kernels.count; i++) {
+        const struct kernel *kernel = trace->kernels.items[i];
+        char *name = kernel->launches
+                         ? cplus_demangle_v3(kernel->symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
+                         : NULL;
+        struct kernel_row row = { .name = name ? arena_strdup(report->arena, name) : kernel->symbol,
+                                  .launches = kernel->launches,
+                                  .symbol = kernel->symbol };
+
+        free(name);
+        if (kernel->blocks > 0) {
+            row.mean_blocks = some_f64(kernel->blocks / (double)kernel->launches);
+            row.mean_threads = some_f64(kernel->threads / (double)kernel->launches);
+        }
+        if (kernel->launches)
+            *LIST_PUSH(report->arena, &rows) = row;
+    }
+    if (rows.count)
+        qsort(rows.items, rows.count, sizeof *rows.items, compare_kernels);
+
+    struct section *section =
+        report_add_table(report, "cuda_kernels", "Kernels", &kernel_row_schema, rows.items, rows.count);
+
+    section->row_key = "symbol";
+    section->summary_rows = rows.count ? 5 : 0;
+}
+
+static void add_spent(struct report *report, struct section *section, const struct spent *spent,
+                      const char *kind, const char *size)
+{
+    if (!section->rows.items)
+        section->rows.items =
+            arena_alloc(report->arena, (size_t)DIRECTIONS * COPY_SIZES, sizeof(struct spent_row));
+    if (spent->calls)
+        ((struct spent_row *)section->rows.items)[section->rows.count++] =
+            (struct spent_row){ .kind = kind,
+                                .size = size,
+                                .calls = spent->calls,
+                                .total_bytes = spent->bytes,
+                                .total_s = ns_to_s(spent->total_ns),
+                                .longest_s = ns_to_s(spent->longest_ns) };
+}
+
+static void add_waits_and_copies(const struct trace *trace, struct report *report)
+{
+    static const char *const kinds[WAIT_KINDS] = { "stream", "context", "event", "copy" };
+    static const char *const directions[DIRECTIONS] = { "to_device", "to_host", "on_device", "unknown" };
+    static const char *const sizes[COPY_SIZES] = { "under 4 KiB", "under 1 MiB", "under 64 MiB",
+                                                   "64 MiB or more" };
+    struct section *waits = report_add_table(report, "cuda_waits", "Waits", &wait_schema, NULL, 0);
+    struct section *copies = report_add_table(report, "cuda_copies", "Copies", &copy_schema, NULL, 0);
+
+    for (size_t i = 0; i < WAIT_KINDS; i++)
+        add_spent(report, waits, &trace->waits[i], kinds[i], "");
+    add_spent(report, waits, &trace->allocating, "memory", "");
+    for (size_t i = 0; i < DIRECTIONS; i++)
+        for (size_t size = 0; size < COPY_SIZES; size++)
+            add_spent(report, copies, &trace->copies[i][size], directions[i], sizes[size]);
+    waits->row_key = "kind";
+    copies->row_key = "direction,size";
+    copies->summary_rows = MIN(copies->rows.count, 3);
+}
+
+static struct tally_row tally_row_of(const struct trace *trace, const struct tally *tally, struct opt_u64 id,
+                                     uint64_t origin_ns)
+{
+    return (struct tally_row){ .id = id,
+                               .launches = tally->launches,
+                               .peak_memory_bytes = tally->peak_bytes,
+                               .memory_bytes = tally->bytes,
+                               .in_flight_percent = in_flight(trace, tally, origin_ns) };
+}
+
+static void add_tallies(const struct trace *trace, uint64_t origin_ns, struct report *report)
+{
+    LIST(struct tally_row) processes = { 0 }, devices = { 0 };
+    struct map listed = { 0 };
+
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct traced *process = trace->processes.items[i];
+
+        *LIST_PUSH(report->arena, &processes) =
+            tally_row_of(trace, &process->tally, some_u64(process->pid), origin_ns);
+    }
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = trace->lanes.items[i];
+
+        if (!map_get(&listed, lane->place))
+            *LIST_PUSH(report->arena, &devices) =
+                tally_row_of(trace, lane->device, place_device(lane->place), origin_ns);
+        map_put(&listed, lane->place, lane->device);
+    }
+    map_release(&listed);
+    report_add_table(report, "cuda_processes", "Processes", &process_schema, processes.items, processes.count)
+        ->incidental = true;
+    report_add_table(report, "cuda_devices", "Devices", &device_schema, devices.items, devices.count)->note =
+        "A device has the number that its processes know it by, which CUDA_VISIBLE_DEVICES changes.";
+}
+
+struct spans {
+    struct section items;
+    struct bar *lanes; /* with their names */
+    struct cuda_item *open;
+    size_t lane_count;
+    uint64_t origin_ns;
+};
+
+static void put_bar(const struct spans *spans, const struct cuda_item *span, struct bar_sink sink)
+{
+    struct bar bar = spans->lanes[span->lane];
+
+    bar.start_s = ns_to_s(excess_u64(span->start, spans->origin_ns));
+    bar.duration_s = ns_to_s(span->end - span->start);
+    bar.count = span->num_kernels;
+    if (span->num_kernels)
+        sink.put(sink.self, &bar);
+}
+
+static void each_bar(const void *self, struct bar_sink sink)
+{
+    const struct spans *spans = self;
+    AUTO_ROWS struct row_cursor cursor = rows_open(&spans->items);
+
+    for (const struct cuda_item *item; (item = rows_next(&cursor));)
+        put_bar(spans, item, sink);
+    for (size_t i = 0; i < spans->lane_count; i++)
+        put_bar(spans, &spans->open[i], sink);
+}
+
+static const char *stream_name(const struct lane *lane, struct arena *arena)
+{
+    if (lane->tid)
+        return arena_printf(arena, "default of thread %" PRIu64, lane->tid);
+    return lane->stream ? arena_printf(arena, "%#" PRIx64, lane->stream) : "default";
+}
+
+static void add_streams(const struct trace *trace, struct rows past, uint64_t origin_ns,
+                        struct report *report)
+{
+    struct arena *arena = report->arena;
+    struct spans *spans = ARENA_NEW(arena, struct spans);
+    LIST(struct stream_row) rows = { 0 };
+
+    *spans = (struct spans){ .items = { .schema = &cuda_item_schema, .rows = past },
+                             .lanes = arena_alloc(arena, trace->lanes.count, sizeof *spans->lanes),
+                             .open = arena_alloc(arena, trace->lanes.count, sizeof *spans->open),
+                             .lane_count = trace->lanes.count,
+                             .origin_ns = origin_ns };
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = trace->lanes.items[i];
+        struct stream_row row = { .pid = lane->pid,
+                                  .stream = stream_name(lane, arena),
+                                  .device = place_device(lane->place),
+                                  .launches = lane->launches,
+                                  .spans = lane->spans,
+                                  .span_s = ns_to_s(lane->span_ns),
+                                  .incomplete = lane->doubtful };
+
+        spans->open[i] = lane_open_span(trace, lane);
+        spans->lanes[i] =
+            (struct bar){ .lane = i,
+                          .pid = lane->pid,
+                          .counted = "kernels",
+                          .lane_name = KNOWN(row.device) ? arena_printf(arena, "GPU %" PRIu64 ", %s",
+                                                                        row.device.value, row.stream)
+                                                         : row.stream };
+        if (lane->launches)
+            *LIST_PUSH(arena, &rows) = row;
+    }
+
+    struct section *section =
+        report_add_table(report, "cuda_streams", "Streams", &stream_row_schema, rows.items, rows.count);
+
+    section->note = "A span is the host's time from a launch to the sync that covers it. The GPU worked for "
+                    "at most that long.";
+    section->incidental = true;
+    section->bars = (struct bars){ .each = each_bar,
+                                   .self = spans,
+                                   .end_s = ns_to_s(excess_u64(trace->now_ns, origin_ns)) };
+}
+
+void tables_report(const struct trace *trace, struct rows past, uint64_t zero_ns, uint64_t origin_ns,
+                   struct report *report)
+{
+    add_kernels(trace, report);
+    add_streams(trace, past, zero_ns, report);
+    add_waits_and_copies(trace, report);
+    add_tallies(trace, origin_ns, report);
+}

@@ -1,0 +1,154 @@
+/* What is known of the traced processes: their streams, the work that is pending there, and their memory. */
+#pragma once
+
+#include "base/map.h"
+#include "model/cuda.h"
+
+enum {
+    MOST_LANES = 16384,
+    MOST_PROCESSES = 4096,
+    MOST_KERNELS = 16384,
+    MOST_HANDLES = 1 << 18, /* of each kind, in a process */
+    MOST_PENDING = 1024,    /* launches told apart in a lane; older ones are merged */
+    MOST_WAITS = 8,
+    MEMORY_MARKS = 64,
+};
+
+/* A device's number; failing that, a context's handle with the top bit set, which alone stands for no
+ * context. */
+#define UNKNOWN_PLACE (UINT64_C(1) << 63)
+
+/* Missing when the context was made before tracing began. */
+struct opt_u64 place_device(uint64_t place);
+
+extern const struct why why_entries_only;
+
+/* The time for which at least one lane had work pending. */
+struct flight {
+    uint64_t lanes, since_ns, landed_ns, total_ns;
+};
+
+/* Of the machine, a device or a process. */
+struct tally {
+    struct flight flight;
+    uint64_t launches, bytes, peak_bytes;
+};
+
+struct launches {
+    uint64_t first_ns, last_ns, kernels, graphs;
+    unsigned __int128 threads;
+};
+
+/* All that was launched in a lane before a moment. */
+struct mark {
+    struct lane *lane;
+    uint64_t before_ns;
+    uint64_t made_ns; /* when an event took it, or a stream began to wait for it */
+};
+
+/* A stream of a process. It stays when the stream is destroyed, for the next one with that handle. */
+struct lane {
+    uint64_t number, pid, stream, place;
+    uint64_t tid; /* of a thread's own default stream; else 0 */
+    struct tally *process, *device;
+    bool blocking, doubtful;
+    struct lane *captured_by; /* the lane that began the capture which this one is part of */
+
+    struct launches *pending; /* a ring */
+    size_t oldest, count, capacity;
+    struct mark waits[MOST_WAITS];
+    uint64_t waits_made;
+    uint64_t launches, spans, span_ns;
+};
+
+/* A span or an allocation. The end of an allocation that is live is 0. */
+struct cuda_item {
+    uint64_t lane, pid, stream;
+    bool allocation;
+    uint64_t start, end;
+    uint64_t avg_thread_count, num_kernels;
+    uint64_t size;
+    bool is_leaked;
+};
+
+struct kernel {
+    const char *symbol;
+    uint64_t launches;
+    double blocks, threads; /* summed */
+};
+
+/* It stays when the process ends, for the next one with that pid. */
+struct traced {
+    uint64_t pid;
+    struct tally tally;
+    LIST(struct lane *) lanes;
+    struct map streams, functions;        /* by handle: lanes and kernels, which it does not own */
+    struct map threads, contexts, events; /* which it does */
+    struct map allocations, handles;
+    void *ranges; /* the allocations again, for tsearch() */
+};
+
+enum direction { TO_DEVICE, TO_HOST, ON_DEVICE, SOMEWHERE, DIRECTIONS };
+enum { COPY_SIZES = 4 };
+enum wait_kind { WAIT_STREAM, WAIT_CONTEXT, WAIT_EVENT, WAIT_COPY, WAIT_KINDS };
+
+struct spent {
+    uint64_t calls, bytes, total_ns, longest_ns;
+};
+
+/* The least that was allocated in each of equal stretches of time, which double as need be. */
+struct low_water {
+    uint64_t origin_ns, stretch_ns, bytes[MEMORY_MARKS];
+    size_t count;
+};
+
+struct trace { /* all zero but for these four has seen nothing */
+    struct arena *arena;
+    void (*ended)(void *self, const struct cuda_item *item);
+    void (*memory_changed)(void *self, uint64_t before_bytes);
+    void *self;
+
+    uint64_t now_ns, last_launch_ns;
+    struct tally all;
+    struct map processes_by_pid, lanes_by_key, devices, kernels_by_symbol;
+    LIST(struct traced *) processes;
+    LIST(struct lane *) lanes;
+    LIST(struct kernel *) kernels;
+
+    uint64_t calls, failed_calls, lost_calls, captured_launches, small_grids, closing_syncs;
+    uint64_t allocations, blocking_frees, missed_frees;
+    struct spent waits[WAIT_KINDS], copies[DIRECTIONS][COPY_SIZES], allocating;
+    struct low_water low_water;
+    const char *limit; /* the last that was reached; or NULL */
+};
+
+/* calls.c */
+void trace_feed(struct trace *trace, const struct record *record);
+void trace_release(struct trace *trace);
+
+/* lanes.c */
+/* Adds it if it is new. NULL beyond the limit. */
+struct lane *lane_at(struct trace *trace, struct traced *process, uint64_t stream, uint64_t place,
+                     uint64_t tid);
+void lane_launch(struct trace *trace, struct lane *lane, struct launches launch);
+void lane_wait(struct lane *lane, struct mark mark);
+/* Ends now, as spans, what the mark covers and all that this had to wait for. Gives whether there was any. */
+bool mark_cover(struct trace *trace, const struct traced *process, struct mark mark);
+/* What is pending, as a span that ends now. */
+struct cuda_item lane_open_span(const struct trace *trace, const struct lane *lane);
+uint64_t flight_ns(const struct flight *flight, uint64_t now_ns);
+
+/* memory.c */
+struct allocation {
+    struct lane *lane;
+    uint64_t address, size, start_ns;
+    bool displacing; /* it was given where another seemed to be */
+};
+
+void memory_allocate(struct trace *trace, struct traced *process, struct map *table, struct allocation made);
+/* Gives whether it was known. */
+bool memory_free(struct trace *trace, struct traced *process, struct map *table, uint64_t address,
+                 uint64_t began_ns);
+void memory_leak_all(struct trace *trace, struct traced *process);
+bool memory_is_on_device(const struct traced *process, uint64_t address);
+struct cuda_item allocation_item(const struct allocation *allocation);

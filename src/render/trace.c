@@ -1,0 +1,112 @@
+/* Chrome trace events, which Perfetto opens: a track for each lane of bars, and a counter for each chart. */
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "render/formats.h"
+#include "render/json_value.h"
+
+/* Linux has no more pids than this, so each host's are set apart by it. */
+#define PIDS_OF_A_HOST (UINT64_C(1) << 22)
+
+struct tracks {
+    FILE *out;
+    const struct report *report;
+    uint64_t first_pid, bars;
+    struct map named_pids;
+    bool begun;
+};
+
+static void open_event(struct tracks *tracks, const char *phase, const char *name, uint64_t pid)
+{
+    fprintf(tracks->out, "%s\n{\"ph\":\"%s\",\"pid\":%" PRIu64 ",\"name\":", tracks->begun ? "," : "", phase,
+            tracks->first_pid + pid);
+    json_put_text(tracks->out, name);
+    tracks->begun = true;
+}
+
+static void name_process(struct tracks *tracks, uint64_t pid)
+{
+    if (map_get(&tracks->named_pids, pid))
+        return;
+    map_put(&tracks->named_pids, pid, tracks);
+    open_event(tracks, "M", "process_name", pid);
+    fputs(",\"args\":{\"name\":", tracks->out);
+    json_put_text(tracks->out, tracks->report->host);
+    fputs("}}", tracks->out);
+}
+
+static void put_bar(void *self, const struct bar *bar)
+{
+    struct tracks *tracks = self;
+
+    name_process(tracks, bar->pid);
+    /* A launch during a sync makes spans overlap, which only async events may. */
+    for (int end = 0; end < 2; end++) {
+        open_event(tracks, end ? "e" : "b", bar->lane_name, bar->pid);
+        fprintf(tracks->out,
+                ",\"cat\":\"span\",\"id2\":{\"local\":\"%" PRIu64 "\"},\"tid\":%" PRIu64 ",\"ts\":%.3f",
+                tracks->bars, bar->lane + 1, (bar->start_s + end * bar->duration_s) * 1e6);
+        fprintf(tracks->out, ",\"args\":{\"%s\":%" PRIu64 "}}", bar->counted, bar->count);
+    }
+    tracks->bars++;
+}
+
+static void put_counters(struct tracks *tracks, const struct section *section)
+{
+    AUTO_ROWS struct row_cursor cursor = rows_open(section);
+    const struct field *time = schema_find(section->schema, "time_s");
+
+    for (const void *row; time && (row = rows_next(&cursor));) {
+        for (const struct chart *chart = section->charts; chart < section->charts + section->chart_count;
+             chart++) {
+            const struct field *field = schema_find(section->schema, chart->keys[0]);
+
+            if (!field || !KNOWN(field_get(field, row)))
+                continue;
+            open_event(tracks, "C", chart->title, 0);
+            fprintf(tracks->out, ",\"ts\":%.3f,\"args\":", value_as_f64(field_get(time, row)) * 1e6);
+            json_put_key(tracks->out, "{", field->key);
+            json_put_value(tracks->out, field_get(field, row));
+            fputs("}}", tracks->out);
+        }
+    }
+}
+
+static bool has_timeline(const struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++)
+        for (size_t j = 0; j < document->reports[i]->sections.count; j++)
+            if (document->reports[i]->sections.items[j]->bars.each)
+                return true;
+    return false;
+}
+
+static bool render_trace(FILE *out, const struct document *document,
+                         UNUSED const struct render_options *options, UNUSED struct err *err)
+{
+    struct tracks tracks = { .out = out };
+
+    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
+    for (size_t i = 0; i < document->count; i++) {
+        tracks.report = document->reports[i];
+        tracks.first_pid = i * PIDS_OF_A_HOST;
+        name_process(&tracks, 0);
+        for (size_t j = 0; j < tracks.report->sections.count; j++) {
+            const struct section *section = tracks.report->sections.items[j];
+
+            if (section->bars.each)
+                section->bars.each(section->bars.self, (struct bar_sink){ .put = put_bar, .self = &tracks });
+            if (section->kind == SECTION_SERIES && !section->row_key && !section->missing)
+                put_counters(&tracks, section);
+        }
+        map_release(&tracks.named_pids);
+    }
+    fputs("\n]}\n", out);
+    return true;
+}
+
+const struct format trace_format = { .name = "trace",
+                                     .extension = ".trace.json",
+                                     .omits_findings = true,
+                                     .suits = has_timeline,
+                                     .render = render_trace };
