@@ -1,0 +1,305 @@
+/* The rules of spans and allocations, with the clock in the test's hands. */
+#include "analysis/cuda/trace.h"
+#include "check.h"
+
+enum { PID = 7, A = 0xA0, B = 0xB0, EVENT = 0xE0, MOST_ENDED = 4096 };
+
+static struct arena arena;
+static struct trace trace;
+static struct cuda_item ended[MOST_ENDED];
+static size_t ended_count;
+
+static void keep(UNUSED void *self, const struct cuda_item *item)
+{
+    assert_true(ended_count < MOST_ENDED);
+    ended[ended_count++] = *item;
+}
+
+static void ignore(UNUSED void *self, UNUSED uint64_t bytes)
+{
+}
+
+static int start_afresh(UNUSED void **state)
+{
+    trace_release(&trace);
+    arena_release(&arena);
+    trace = (struct trace){ .arena = &arena, .ended = keep, .memory_changed = ignore };
+    ended_count = 0;
+    return 0;
+}
+
+static void feed(const struct schema *schema, uint64_t at, const void *row)
+{
+    trace_feed(&trace, &(struct record){ .schema = schema, .time_ns = at, .row = row });
+}
+
+static void call(uint64_t at, struct cuda_call is)
+{
+    is.pid = is.pid ? is.pid : PID;
+    is.tid = is.tid ? is.tid : is.pid;
+    feed(&cuda_call_schema, at, &is);
+}
+
+#define CALL(at, what, ...) call(at, (struct cuda_call){ .kind = CUDA_##what, __VA_ARGS__ })
+#define LAUNCH(at, on)      CALL(at, LAUNCH, .stream = (on), .amount = 1, .other = 1)
+#define EXIT(at)            feed(&cuda_process_end_schema, at, &(struct cuda_process_end){ PID })
+#define assert_span(item, from, to, threads, kernels)                                            \
+    assert_memory_equal(                                                                         \
+        ((uint64_t[]){ (item).start, (item).end, (item).avg_thread_count, (item).num_kernels }), \
+        ((uint64_t[]){ from, to, threads, kernels }), 4 * sizeof(uint64_t))
+
+TEST(a_span_runs_from_the_first_launch_to_the_return_of_a_sync)
+{
+    for (int i = 0; i < 3; i++)
+        CALL(1, LAUNCH, .amount = 1000, .other = 4);
+    feed(&cuda_tick_schema, 100, &(struct cuda_tick){ 0 });
+    assert_span(lane_open_span(&trace, trace.lanes.items[0]), 1, 100, 4000, 3);
+    CALL(200, STREAM_SYNC, .duration_ns = 50);
+    CALL(300, STREAM_SYNC);
+    assert_int_equal(ended_count, 1);
+    assert_span(ended[0], 1, 200, 4000, 3);
+}
+
+TEST(a_launch_at_or_after_the_start_of_a_sync_stays_pending)
+{
+    LAUNCH(5, 0);
+    LAUNCH(10, 0);
+    CALL(20, STREAM_SYNC, .duration_ns = 10);
+    assert_span(ended[0], 5, 20, 1, 1);
+    assert_span(lane_open_span(&trace, trace.lanes.items[0]), 10, 20, 1, 1);
+}
+
+TEST(the_mean_of_threads_is_floored_cannot_wrap_and_leaves_graphs_out)
+{
+    CALL(1, LAUNCH, .amount = 1, .other = 1);
+    CALL(1, LAUNCH, .amount = 1, .other = 2);
+    CALL(2, STREAM_SYNC);
+    for (int i = 0; i < 4; i++)
+        CALL(3, LAUNCH, .amount = UINT64_C(1) << 53, .other = 1024);
+    CALL(3, LAUNCH_GRAPH);
+    CALL(4, STREAM_SYNC);
+    assert_span(ended[0], 1, 2, 1, 2);
+    assert_span(ended[1], 3, 4, UINT64_C(1) << 63, 5);
+}
+
+TEST(only_calls_that_block_close_a_span)
+{
+    CALL(1, ALLOCATE, .object = 0x1000, .amount = 0x1000);
+    LAUNCH(2, 0);
+    CALL(3, COPY_TO_HOST_ASYNC);
+    CALL(4, COPY_ON_DEVICE);
+    CALL(5, COPY, .object = 0x1100, .other = 0x1800);
+    CALL(6, STREAM_SYNC, .result = 1);
+    CALL(7, STREAM_SYNC, .stream = A);
+    assert_int_equal(ended_count, 0);
+    CALL(8, COPY, .object = 0x2000, .other = 0x1fff, .amount = 8, .stream = CUDA_LEGACY_STREAM);
+    assert_span(ended[0], 2, 8, 1, 1);
+    assert_int_equal(trace.copies[TO_HOST][0].bytes, 8);
+    assert_int_equal(trace.failed_calls, 1);
+}
+
+TEST(an_event_covers_what_came_before_it_and_what_its_stream_waited_for)
+{
+    LAUNCH(1, A);
+    CALL(2, EVENT_RECORD, .stream = A, .object = EVENT);
+    LAUNCH(3, A);
+    CALL(4, EVENT_WAIT, .stream = B, .object = EVENT);
+    CALL(5, STREAM_SYNC, .stream = B);
+    CALL(6, EVENT_SYNC, .object = EVENT);
+    assert_int_equal(ended_count, 1);
+    assert_span(ended[0], 1, 5, 1, 1);
+}
+
+TEST(devices_and_threads_have_default_streams_of_their_own)
+{
+    CALL(1, CONTEXT_CREATE, .object = 0xC0, .other = 0);
+    LAUNCH(2, 0);
+    CALL(3, CONTEXT_CREATE, .object = 0xC1, .other = 1);
+    LAUNCH(4, 0);
+    CALL(5, CONTEXT_POP);
+    CALL(5, CONTEXT_SET, .object = 0xC0, .tid = 8);
+    CALL(6, LAUNCH, .stream = CUDA_PER_THREAD_STREAM, .tid = 8);
+    CALL(7, STREAM_SYNC, .stream = CUDA_PER_THREAD_STREAM);
+    assert_int_equal(ended_count, 0);
+    CALL(8, CONTEXT_SYNC);
+    assert_int_equal(ended_count, 2);
+    assert_int_equal(ended[0].start + ended[1].start, 2 + 6);
+}
+
+TEST(launches_in_a_capture_do_not_run_nor_do_those_of_a_stream_that_joined_it)
+{
+    CALL(1, CAPTURE_BEGIN, .stream = A);
+    CALL(2, EVENT_RECORD, .stream = A, .object = EVENT);
+    CALL(3, EVENT_WAIT, .stream = B, .object = EVENT);
+    LAUNCH(4, A);
+    LAUNCH(5, B);
+    CALL(6, CAPTURE_END, .stream = A);
+    LAUNCH(7, B);
+    EXIT(8);
+    assert_int_equal(trace.captured_launches, 2);
+    assert_int_equal(ended_count, 1);
+    assert_span(ended[0], 7, 8, 1, 1);
+}
+
+TEST(an_allocation_ends_when_it_is_freed_displaced_or_left_behind)
+{
+    CALL(1, ALLOCATE, .object = 0x1000, .amount = 1024);
+    CALL(2, FREE, .object = 0x1000);
+    CALL(2, FREE, .object = 0x1000);
+    CALL(3, ALLOCATE_PITCHED, .object = 0x1000, .amount = 512, .other = 4);
+    CALL(4, ALLOCATE_ASYNC, .object = 0x1000, .amount = 64, .stream = A);
+    EXIT(5);
+    assert_int_equal(ended_count, 3);
+    assert_true(ended[0].start == 1 && ended[0].end == 2 && ended[0].size == 1024 && !ended[0].is_leaked);
+    assert_true(ended[1].end == 4 && ended[1].size == 2048 && !ended[1].is_leaked && ended[1].stream == 0);
+    assert_true(ended[2].end == 5 && ended[2].is_leaked && ended[2].stream == A);
+    assert_int_equal(trace.missed_frees, 1);
+    assert_int_equal(trace.all.peak_bytes, 2048);
+}
+
+TEST(a_free_that_returns_late_leaves_the_next_allocation_at_its_address_alone)
+{
+    CALL(1, ALLOCATE, .object = 0x1000, .amount = 8);
+    CALL(5, ALLOCATE, .object = 0x1000, .amount = 16, .tid = 8);
+    CALL(6, FREE, .object = 0x1000, .duration_ns = 3);
+    assert_int_equal(trace.all.bytes, 16);
+    assert_int_equal(trace.missed_frees, 0);
+}
+
+TEST(a_device_is_active_while_any_of_its_processes_is)
+{
+    LAUNCH(1, 0);
+    CALL(3, LAUNCH, .pid = 8);
+    CALL(6, STREAM_SYNC);
+    CALL(8, STREAM_SYNC, .pid = 8);
+    assert_int_equal(flight_ns(&trace.processes.items[0]->tally.flight, 10), 5);
+    assert_int_equal(flight_ns(&trace.processes.items[1]->tally.flight, 10), 5);
+    assert_int_equal(flight_ns(&trace.lanes.items[0]->device->flight, 10), 7);
+}
+
+TEST(a_reused_pid_inherits_nothing)
+{
+    CALL(1, CAPTURE_BEGIN, .stream = A);
+    CALL(1, FUNCTION_GET, .object = 0xF0, .name = some_text("old"));
+    EXIT(2);
+    CALL(3, LAUNCH, .stream = A, .object = 0xF0);
+    assert_int_equal(trace.all.launches, 1);
+    assert_int_equal(trace.kernels.items[0]->launches, 0);
+}
+
+TEST(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it)
+{
+    LAUNCH(1, B);
+    feed(&cuda_loss_schema, 2, &(struct cuda_loss){ .pid = some_u64(PID), .calls = 3 });
+    LAUNCH(3, A);
+    CALL(4, EVENT_RECORD, .stream = A, .object = EVENT);
+    for (uint64_t i = 0; i < 5000; i++)
+        LAUNCH(5 + i, A);
+    assert_true(trace.lanes.items[0]->doubtful && !trace.lanes.items[1]->doubtful && !trace.limit);
+    CALL(6000, EVENT_SYNC, .object = EVENT);
+    assert_true(trace.lanes.items[1]->doubtful && trace.limit);
+    CALL(6001, STREAM_SYNC, .stream = A);
+    assert_span(ended[0], 3, 6001, 1, 5001);
+}
+
+/* The model: a list of launches, each of which is closed by the first sync that covers it. */
+enum { STEPS = 600, STREAMS = 4 };
+static const uint64_t handles[STREAMS] = { 0, A, B, 0xC0 }; /* the last one does not block */
+
+struct model {
+    struct {
+        uint64_t at, threads;
+        size_t stream;
+        bool open;
+    } launches[STEPS];
+    size_t count;
+};
+
+static void expect_closed(struct model *model, size_t stream, uint64_t before, uint64_t now, size_t *spans)
+{
+    uint64_t start = 0, threads = 0, kernels = 0;
+    size_t at = 0;
+
+    for (size_t i = 0; i < model->count; i++) {
+        if (model->launches[i].open && model->launches[i].stream == stream &&
+            model->launches[i].at < before) {
+            model->launches[i].open = false;
+            start = kernels++ ? start : model->launches[i].at;
+            threads += model->launches[i].threads;
+        }
+    }
+    if (!kernels)
+        return;
+    while (at < ended_count && ended[at].stream != handles[stream])
+        at++;
+    assert_span(ended[at], start, now, threads / kernels, kernels);
+    ++*spans;
+}
+
+static void play(uint64_t seed)
+{
+    static struct model model;
+    uint64_t recorded_at = 0;
+    size_t recorded_on = 0;
+
+    model.count = 0;
+    for (size_t i = 1; i < STREAMS; i++)
+        CALL(0, STREAM_CREATE, .stream = handles[i], .other = i == STREAMS - 1);
+    for (uint64_t now = 10; now <= 10 * (uint64_t)STEPS; now += 10) {
+        size_t stream = random_below(&seed, STREAMS), spans = 0;
+        uint64_t choice = random_below(&seed, 12), before = choice == 1 ? recorded_at : now - 5;
+
+        ended_count = 0;
+        if (choice > 3) {
+            model.launches[model.count++] = (typeof(model.launches[0])){ now, choice * now, stream, true };
+            CALL(now, LAUNCH, .stream = handles[stream], .amount = choice, .other = now);
+        } else if (choice == 3) {
+            CALL(recorded_at = now, EVENT_RECORD, .stream = handles[recorded_on = stream], .object = EVENT);
+        } else {
+            static const uint64_t syncs[] = { CUDA_STREAM_SYNC, CUDA_EVENT_SYNC, CUDA_CONTEXT_SYNC };
+
+            call(now, (struct cuda_call){ .kind = syncs[choice],
+                                          .stream = handles[stream],
+                                          .object = choice == 1 ? EVENT : 0,
+                                          .duration_ns = 5 });
+            stream = choice == 1 ? recorded_on : stream;
+            for (size_t other = 0; other < STREAMS; other++)
+                if (choice == 2 || other == stream || (stream == 0 && other < STREAMS - 1))
+                    expect_closed(&model, other, before, now, &spans);
+        }
+        assert_int_equal(ended_count, spans);
+    }
+}
+
+TEST(random_programs_give_the_spans_of_a_simple_model)
+{
+    for (uint64_t seed = 1; seed <= 50; seed++) {
+        start_afresh(NULL);
+        play(seed);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_span_runs_from_the_first_launch_to_the_return_of_a_sync, start_afresh),
+        cmocka_unit_test_setup(a_launch_at_or_after_the_start_of_a_sync_stays_pending, start_afresh),
+        cmocka_unit_test_setup(the_mean_of_threads_is_floored_cannot_wrap_and_leaves_graphs_out,
+                               start_afresh),
+        cmocka_unit_test_setup(only_calls_that_block_close_a_span, start_afresh),
+        cmocka_unit_test_setup(an_event_covers_what_came_before_it_and_what_its_stream_waited_for,
+                               start_afresh),
+        cmocka_unit_test_setup(devices_and_threads_have_default_streams_of_their_own, start_afresh),
+        cmocka_unit_test_setup(launches_in_a_capture_do_not_run_nor_do_those_of_a_stream_that_joined_it,
+                               start_afresh),
+        cmocka_unit_test_setup(an_allocation_ends_when_it_is_freed_displaced_or_left_behind, start_afresh),
+        cmocka_unit_test_setup(a_free_that_returns_late_leaves_the_next_allocation_at_its_address_alone,
+                               start_afresh),
+        cmocka_unit_test_setup(a_device_is_active_while_any_of_its_processes_is, start_afresh),
+        cmocka_unit_test_setup(a_reused_pid_inherits_nothing, start_afresh),
+        cmocka_unit_test_setup(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it, start_afresh),
+        cmocka_unit_test_setup(random_programs_give_the_spans_of_a_simple_model, start_afresh),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, start_afresh);
+}
