@@ -57,7 +57,8 @@ static void *map_new(size_t bytes, int *fd)
     *fd = memfd_create("rigprof-cuda", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (*fd < 0 || ftruncate(*fd, bytes) != 0 || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return MAP_FAILED;
-    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    /* Page faults would more than double the cost of a call, for the first time round the ring. */
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *fd, 0);
 }
 
 /* Without `fds`, the reader learns that this process goes untraced. */
