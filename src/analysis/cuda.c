@@ -53,7 +53,7 @@ struct reducer {
     struct shelf past, memory, activity;
 
     uint64_t memory_drawn_ns, memory_peak_bytes, memory_peak_ns; /* since it was last drawn */
-    uint64_t tick_ns, tick_launches, tick_flight_ns;
+    uint64_t ticks, tick_ns, tick_launches, tick_flight_ns;
 
     struct arena live_arena;
     LIST(struct cuda_item) lately; /* ended since the last tick */
@@ -176,6 +176,7 @@ static void on_tick(struct reducer *self)
     if (!sees_returns(self))
         schema_set_missing(&activity_point_schema, &point, &why_entries_only);
     self->activity.put(self->activity.self, &point);
+    self->ticks++;
     self->tick_ns = trace->now_ns;
     self->tick_launches = trace->all.launches;
     self->tick_flight_ns = flown_ns;
@@ -205,7 +206,12 @@ static void finish(void *instance, struct report *report)
     if (self->trace.allocations)
         draw_step(self, self->trace.all.bytes);
     tables_report(&self->trace, self->past.rows, self->env->origin_ns, self->origin_ns, report);
-    report_add(report, activity_section)->rows = self->activity.rows;
+
+    struct section *activity = report_add(report, activity_section);
+
+    activity->rows = self->activity.rows;
+    activity->x_start = some_f64(time_of(self, self->origin_ns));
+    activity->chart_count = self->ticks > 1 ? activity->chart_count : 0; /* one point is no line */
     report_add(report, (struct section){ .key = "cuda_memory",
                                          .title = "Memory",
                                          .kind = SECTION_SERIES,
@@ -213,6 +219,7 @@ static void finish(void *instance, struct report *report)
                                          .rows = self->memory.rows,
                                          .incidental = true,
                                          .x_key = "time_s",
+                                         .x_start = activity->x_start,
                                          .charts = memory_charts,
                                          .chart_count = COUNT(memory_charts) });
     stats_report(&self->trace, self->past.rows, report);

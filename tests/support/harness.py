@@ -20,6 +20,7 @@ EVENTFUL_JOB = ["sh", "-c", """sleep 0.15; echo '{"peak_vmem_mb": 12.5, "event_n
 # Every command that gives a result, with arguments that fill all of its sections.
 MEASURING = {
     "run": ["--", *EVENTFUL_JOB],
+    "cuda": ["--", "true"],
     "report": [],
     "telemetry": ["--duration", "50ms"],
     "doctor": [],
