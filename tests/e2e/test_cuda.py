@@ -49,22 +49,23 @@ def test_many_spans_of_interleaved_streams_are_each_given_once_in_order(rigprof)
 def test_live_gives_what_has_ended_once_and_what_is_open_each_time(rigprof):
     lines = traced(rigprof, "alloc:64", "launch", "sleep:400", "sync", "free", "sleep:100",
                    flags=["--live", "--interval", "20ms"])
-    assert [len(sum((items(line, "past", kind) for line in lines), [])) for kind in ("spans", "allocations")] == [1, 1]
+    for kind in ("spans", "allocations"):
+        assert sum(len(items(line, "past", kind)) for line in lines) == 1
     waiting = [line for line in lines if items(line, "current", "spans")]
     assert waiting and all(items(line, "current", "allocations")[0]["end"] == 0 for line in waiting[:-1])
 
 
 def test_kernels_are_demangled_and_copies_sorted_by_direction_and_size(rigprof):
-    report, = traced(rigprof, "kernel:_Z4axpyIfEvPT_i", "repeat:2", "launch", "kernel:plain", "launch", "alloc:8",
-                     "to-device:8", f"to-host-async:{2 * MIB}", "fail:2", "launch")
-    assert [(row["name"], row["launches"]) for row in report["cuda_kernels"]] == [("axpy<float>(float*, int)", 2), ("plain", 1)]
+    report, = traced(rigprof, "kernel:_Z4axpyIfEvPT_i", "repeat:2", "launch", "kernel:plain", "launch",
+                     "alloc:8", "to-device:8", f"to-host-async:{2 * MIB}", "fail:2", "launch")
+    assert [(row["name"], row["launches"]) for row in report["cuda_kernels"]] == [
+        ("axpy<float>(float*, int)", 2), ("plain", 1)]
     assert [(row["direction"], row["size"], row["total_bytes"]) for row in report["cuda_copies"]] == [
         ("to_device", "under 4 KiB", 8), ("to_host", "under 64 MiB", 2 * MIB)]
     assert (report["cuda"]["launches"], report["cuda"]["failed_calls"]) == (3, 1)
 
 
 BIG = "launch:500,128"
-GROWING = [f"alloc:{MIB}", BIG, "sleep:4"]
 
 
 @pytest.mark.parametrize("steps, expected", [
@@ -72,22 +73,21 @@ GROWING = [f"alloc:{MIB}", BIG, "sleep:4"]
     (["repeat:150", "launch:2,32", "sync"], {"cuda_tiny_grids"}),
     (["alloc:64", BIG, "free"] * 150, {"cuda_allocation_in_loop"}),
     (["alloc-async:64", BIG, "free-async"] * 150, set()),
-    (GROWING * 90, {"cuda_memory_growth"}),
-    (GROWING * 30 + [BIG, "sleep:12"] * 60, set()),
-], ids=["syncs", "grids", "allocations", "ordered_allocations", "leak", "warm_up"])
+], ids=["syncs", "grids", "allocations", "ordered_allocations"])
 def test_a_costly_habit_is_found_and_a_sound_one_is_not(rigprof, steps, expected):
     assert found(traced(rigprof, *steps)[0]) == expected
 
 
 def test_the_page_the_trace_and_the_csv_have_each_stream(rigprof, tmp_path):
-    rigprof("cuda", "-o", "out/", "--", *SCRIPT, "alloc:4096", "launch", "sleep:20", "stream:1", "launch", "launch",
-            "sleep:20", "context-sync")
-    page, trace, recording = (next((tmp_path / "out").glob(f"*{end}")) for end in (".html", ".trace.json", ".rig"))
+    rigprof("cuda", "-o", "out/", "--", *SCRIPT, "alloc:4096", "launch", "sleep:20", "stream:1",
+            "launch", "launch", "sleep:20", "context-sync")
+    page, trace, recording = (next(tmp_path.glob(f"out/*.{end}")) for end in ("html", "trace.json", "rig"))
     events = json.loads(trace.read_text())["traceEvents"]
     begins, ends = ([event for event in events if event["ph"] == phase] for phase in "be")
-    assert [(event["name"], event["args"]["kernels"]) for event in begins] == [("GPU 0, default", 1), ("GPU 0, 0x1001", 2)]
+    assert [(event["name"], event["args"]["kernels"]) for event in begins] == [
+        ("GPU 0, default", 1), ("GPU 0, 0x1001", 2)]
     assert ends[0]["ts"] - begins[0]["ts"] >= 40e3
-    assert max(event["args"].get("allocated_bytes", 0) for event in events if event["ph"] == "C") == 4096
+    assert max(event["args"].get("allocated_bytes", 0) for event in events) == 4096
     assert page.read_text().count('<svg viewBox="0 0 1000 1"') == 2
     table = rigprof("render", recording, "-f", "csv", "--table", "gpu_stats").stdout
     assert sorted(row["num_kernels"] for row in csv.DictReader(io.StringIO(table))) == ["0", "1", "2"]

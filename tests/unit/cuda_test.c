@@ -1,5 +1,6 @@
 /* The rules of spans and allocations, with the clock in the test's hands. */
-#include "analysis/cuda/trace.h"
+#include "analysis/cuda/tables.h"
+#include "base/clock.h"
 #include "check.h"
 
 enum { PID = 7, A = 0xA0, B = 0xB0, EVENT = 0xE0, MOST_ENDED = 4096 };
@@ -202,6 +203,32 @@ TEST(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it)
     assert_span(ended[0], 3, 6001, 1, 5001);
 }
 
+/* 900 steps, each with a launch. Those before `growing` keep a MiB, and all are freed at the end. */
+static bool seems_to_leak(uint64_t growing)
+{
+    struct report report = { .arena = &arena };
+    uint64_t now = 0;
+
+    start_afresh(NULL);
+    for (uint64_t step = 1; step <= 900; step++) {
+        CALL(now += NS_PER_MS, ALLOCATE_ASYNC, .object = step * MIB, .amount = MIB);
+        CALL(now, LAUNCH, .amount = 100);
+        if (step >= growing)
+            CALL(now += NS_PER_US, FREE_ASYNC, .object = step * MIB);
+    }
+    for (uint64_t step = 1; step < growing; step++)
+        CALL(now += NS_PER_US, FREE_ASYNC, .object = step * MIB);
+    findings_report(&trace, summary_report_cuda(&trace, NULL, 0, &report), &report);
+    return report.findings.count == 1 && text_is(report.findings.items[0]->id, "cuda_memory_growth");
+}
+
+TEST(memory_that_keeps_growing_is_a_leak_but_a_warm_up_is_not)
+{
+    assert_true(seems_to_leak(901));
+    assert_false(seems_to_leak(300));
+    assert_false(seems_to_leak(0));
+}
+
 /* The model: a list of launches, each of which is closed by the first sync that covers it. */
 enum { STEPS = 600, STREAMS = 4 };
 static const uint64_t handles[STREAMS] = { 0, A, B, 0xC0 }; /* the last one does not block */
@@ -298,6 +325,7 @@ int main(void)
         cmocka_unit_test_setup(a_device_is_active_while_any_of_its_processes_is, start_afresh),
         cmocka_unit_test_setup(a_reused_pid_inherits_nothing, start_afresh),
         cmocka_unit_test_setup(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it, start_afresh),
+        cmocka_unit_test_setup(memory_that_keeps_growing_is_a_leak_but_a_warm_up_is_not, start_afresh),
         cmocka_unit_test_setup(random_programs_give_the_spans_of_a_simple_model, start_afresh),
     };
 

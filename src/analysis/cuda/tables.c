@@ -345,7 +345,7 @@ static void add_streams(const struct trace *trace, struct rows past, uint64_t or
 
     section->note = "A span is the host's time from a launch to the sync that covers it. The GPU worked for "
                     "at most that long.";
-    section->incidental = section->overview = true;
+    section->incidental = true;
     section->bars = (struct bars){ .each = each_bar,
                                    .self = spans,
                                    .end_s = ns_to_s(excess_u64(trace->now_ns, origin_ns)) };

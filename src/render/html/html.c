@@ -23,7 +23,9 @@ static enum group group_of(const struct section *section)
         return GROUP_OVERVIEW;
     if (section->kind == SECTION_FACTS)
         return GROUP_FACTS;
-    return section->kind == SECTION_SERIES ? GROUP_SERIES : section->figure ? GROUP_FIGURES : GROUP_TABLES;
+    if (section->kind == SECTION_SERIES || section->bars.each)
+        return GROUP_SERIES;
+    return section->figure ? GROUP_FIGURES : GROUP_TABLES;
 }
 
 static void put_head(FILE *out, struct arena *arena, const struct document *document)
