@@ -35,4 +35,4 @@ void *lookup_wrapper(const char *base_name, void *function);
 /* The process's ring, or NULL when there is no reader. */
 struct ring *writer_ring(void);
 /* Stamps a call and adds it, or counts it as dropped. `name` may be NULL. */
-void writer_put(struct ring *ring, struct ring_call *call, uint64_t began_ns, const char *name);
+void writer_put(struct ring *ring, const struct ring_call *call, uint64_t began_ns, const char *name);

@@ -145,36 +145,40 @@ static bool reserve(struct ring *ring, uint64_t slots, uint64_t *position, uint6
     return true;
 }
 
-static void commit(struct ring *ring, uint64_t position, const struct ring_call *call)
+static void commit(struct ring *ring, uint64_t position)
 {
-    struct ring_slot *slot = ring_slot(ring, position);
-
-    slot->call = *call;
-    atomic_store_explicit(&slot->written, position + 1, memory_order_release);
+    atomic_store_explicit(&ring_slot(ring, position)->written, position + 1, memory_order_release);
 }
 
-void writer_put(struct ring *ring, struct ring_call *call, uint64_t began_ns, const char *name)
+void writer_put(struct ring *ring, const struct ring_call *call, uint64_t began_ns, const char *name)
 {
     size_t name_bytes = name ? strnlen(name, RING_LONGEST_NAME) : 0;
     uint64_t lost = ring->dropped ? atomic_exchange(&ring->dropped, 0) : 0, position, time_ns;
 
     if (!tid)
         tid = syscall(SYS_gettid);
-    /* The reader has had these lines, and would otherwise make each call wait for its own. */
-    __builtin_prefetch(ring_slot(ring, atomic_load_explicit(&ring->head, memory_order_relaxed) + 8), 1);
     if (!reserve(ring, (lost > 0) + 1 + ring_name_slots(name_bytes), &position, &time_ns)) {
         ring->dropped += lost + 1;
         return;
     }
-    if (lost)
-        commit(ring, position++,
-               &(struct ring_call){ .kind = RING_LOSS, .time_ns = time_ns, .amount = lost });
+    if (lost) {
+        ring_slot(ring, position)->call =
+            (struct ring_call){ .kind = RING_LOSS, .time_ns = time_ns, .amount = lost };
+        commit(ring, position++);
+    }
     for (size_t at = 0; at < name_bytes; at += RING_TEXT_BYTES)
         memcpy(ring_slot(ring, position + 1 + at / RING_TEXT_BYTES)->text, name + at,
                MIN(name_bytes - at, RING_TEXT_BYTES));
-    call->tid = tid;
-    call->time_ns = time_ns;
-    call->duration_ns = time_ns - began_ns;
-    call->name_bytes = name_bytes;
-    commit(ring, position, call);
+
+    /* Filled in after the copy, which would stall on fields that were only just stored. */
+    struct ring_call *placed = &ring_slot(ring, position)->call;
+
+    *placed = *call;
+    placed->tid = tid;
+    placed->time_ns = time_ns;
+    placed->duration_ns = time_ns - began_ns;
+    placed->name_bytes = name_bytes;
+    commit(ring, position);
+    /* The reader has had these lines, and a call would otherwise wait for its own. */
+    __builtin_prefetch(ring_slot(ring, position + 8), 1);
 }
