@@ -23,14 +23,14 @@ static const struct chart memory_charts[] = { { .title = "Device memory", .keys 
 struct activity_point {
     double time_s, launches_per_s;
     struct opt_f64 in_flight_percent;
-    struct opt_u64 allocated_bytes;
+    struct opt_u64 peak_memory_bytes;
 };
 
 static const struct field activity_point_fields[] = {
     { FIELD(activity_point, time_s), .label = "Time", .unit = UNIT_SECONDS, .help = "The interval's end." },
     { FIELD(activity_point, launches_per_s), .label = "Launches", .unit = UNIT_PER_S },
     { FIELD(activity_point, in_flight_percent), .label = "Work in flight", .unit = UNIT_PERCENT },
-    { FIELD(activity_point, allocated_bytes), .label = "Allocated", .unit = UNIT_BYTES },
+    { FIELD(activity_point, peak_memory_bytes), .label = "Peak memory", .unit = UNIT_BYTES },
 };
 static const struct schema activity_point_schema = SCHEMA(activity_point);
 static const struct chart activity_charts[] = { { .title = "Launches", .keys = { "launches_per_s" } },
@@ -53,7 +53,7 @@ struct reducer {
     struct shelf past, memory, activity;
 
     uint64_t memory_drawn_ns, memory_peak_bytes, memory_peak_ns; /* since it was last drawn */
-    uint64_t ticks, tick_ns, tick_launches, tick_flight_ns;
+    uint64_t ticks, tick_ns, tick_launches, tick_flight_ns, tick_peak_bytes;
 
     struct arena live_arena;
     LIST(struct cuda_item) lately; /* ended since the last tick */
@@ -102,6 +102,7 @@ static void on_memory_changed(void *instance, uint64_t before_bytes)
 {
     struct reducer *self = instance;
 
+    self->tick_peak_bytes = MAX(self->tick_peak_bytes, self->trace.all.bytes);
     if (self->trace.now_ns >= self->memory_drawn_ns + MEMORY_STEP_NS) {
         draw_step(self, before_bytes);
     } else {
@@ -170,13 +171,14 @@ static void on_tick(struct reducer *self)
         .launches_per_s = 1e9 * (double)(trace->all.launches - self->tick_launches) / span_ns,
         .in_flight_percent =
             some_f64(MIN(100, 100 * (double)excess_u64(flown_ns, self->tick_flight_ns) / span_ns)),
-        .allocated_bytes = some_u64(trace->all.bytes),
+        .peak_memory_bytes = some_u64(self->tick_peak_bytes),
     };
 
     if (!sees_returns(self))
         schema_set_missing(&activity_point_schema, &point, &why_entries_only);
     self->activity.put(self->activity.self, &point);
     self->ticks++;
+    self->tick_peak_bytes = trace->all.bytes;
     self->tick_ns = trace->now_ns;
     self->tick_launches = trace->all.launches;
     self->tick_flight_ns = flown_ns;

@@ -33,6 +33,7 @@ def test_gpu_stats_has_the_shape_of_the_model(rigprof):
     assert allocation.pop("start") < span.pop("start") < span.pop("end") < allocation.pop("end")
     assert span == {"avg_thread_count": 4000, "num_kernels": 3}
     assert allocation == {"size": 1024, "is_leaked": True}
+    assert max(row["peak_memory_bytes"] for row in report["cuda_activity"]) == 1024
     assert report["gpu_stats"]["current_kernel_spans"] == []
 
 
