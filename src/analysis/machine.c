@@ -117,6 +117,14 @@ static void add_section(const struct reducer *reducer, size_t index, struct repo
         section->figure = dimm_figure(&reducer->machine, report);
 }
 
+/* Finding none means nothing where the bus could not be read. */
+static void add_gpus(const struct reducer *reducer, const struct part *part, struct report *report)
+{
+    gpus_analysis.finish(reducer->gpus, report);
+    if (part_missing(part))
+        report_find(report, "gpus")->missing = part_missing(part);
+}
+
 /* One finding, rather than a search through every section's notes. */
 static void note_what_root_adds(struct report *report)
 {
@@ -151,7 +159,8 @@ static void finish(void *self, struct report *report)
         bool wanted = is_wanted(reducer, sections[i].key);
 
         if (sections[i].schema == &gpu_identity_schema)
-            gpus_analysis.finish(reducer->gpus, wanted ? report : &(struct report){ .arena = report->arena });
+            add_gpus(reducer, &reducer->parts[i],
+                     wanted ? report : &(struct report){ .arena = report->arena });
         else if (wanted)
             add_section(reducer, i, report);
     }

@@ -12,6 +12,7 @@ import pytest
 
 from fake_nvml import FakeNvml
 from harness import BUILD, REPOSITORY, findings, missing
+from machines import Tree
 
 GIB, MIB = 1 << 30, 1 << 20
 HANG, NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, GPU_IS_LOST, UNKNOWN = -1, 3, 4, 6, 15, 999
@@ -139,6 +140,26 @@ def test_what_is_refused_is_asked_once_and_the_library_started_once(rigprof, nvm
     assert [nvml.calls().count(name) for name in ("nvmlDeviceGetFanSpeed", "nvmlInit_v2")] == [1, 1]
 
 
+def test_the_library_is_not_started_until_a_gpu_wakes(rigprof, nvml, tmp_path):
+    bus, device = Tree(tmp_path / "pci"), "devices/0000:a0:00.0"
+    bus.fill(device, vendor="0x10de", device="0x2330", **{"class": "0x030000",
+                                                          "power/runtime_status": "suspended"})
+    bus.make_room("drivers/nvidia/0000:a0:00.0").symlink_to(f"../../{device}")
+    bus.make_room(f"{device}/driver").symlink_to("../../drivers/nvidia")
+    laptop = rigprof.under("timeout", 30, "unshare", "--map-root-user", "--mount", "sh", "-c",
+                           'mount --bind pci /sys/bus/pci && exec "$@"', "sh")
+    if laptop("--version").returncode:
+        pytest.skip("no mount namespace can be made here")
+    with laptop.start("top", "--json", "--no-history", "--interval", "50ms", env=nvml.env,
+                      stdout=subprocess.PIPE) as top:
+        snapshots = map(json.loads, top.stdout)
+        next(now for now in snapshots if statuses(now) == ["asleep"])
+        assert nvml.calls() == []
+        bus[f"{device}/power/runtime_status"] = "active"
+        assert statuses(next(filter(has("power_watts"), snapshots))) == ["ok"]
+        top.terminate()
+
+
 def test_the_library_is_shut_down(rigprof, nvml):
     rigprof("doctor", env=nvml.env)
     assert nvml.calls()[-1] == "nvmlShutdown"
@@ -242,8 +263,8 @@ def test_report_and_doctor_see_the_same_gpus(rigprof, nvml):
 CUDA_JOB = """import ctypes, os, time
 ctypes.CDLL("./libcuda.so.1")
 print("processes@1 1\\npid", os.getpid(), file=open(os.environ["FAKE_NVML"], "a"), flush=True)
-while open(os.environ["FAKE_NVML_LOG"], "a+").tell() == 0:
-    pass
+while not os.path.exists(os.environ["FAKE_NVML_LOG"]):
+    sum(range(10000))
 end = time.monotonic() + 2
 while time.monotonic() < end:
     pass

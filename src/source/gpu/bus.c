@@ -39,7 +39,9 @@ static void open_bus(struct discovery *discovery)
 {
     struct files files = discovery->files;
     struct texts addresses = folder_list(files, "*", SYS_PCI);
+    struct kept_set *set = discovery->shared = ARENA_NEW(files.arena, struct kept_set);
 
+    set->files = files; /* which all may share, as they are read on one thread */
     for (size_t i = 0; i < addresses.count; i++) {
         const char *address = addresses.items[i], *folder = arena_printf(files.arena, SYS_PCI "/%s", address);
         unsigned vendor = (uint16_t)file_u64(files, "%s/vendor", folder).value;
@@ -47,11 +49,8 @@ static void open_bus(struct discovery *discovery)
         if (!pci_is_gpu(vendor, file_u64(files, "%s/class", folder).value & 0xFFFFFF))
             continue;
 
-        bool *asleep = ARENA_NEW(files.arena, bool);
-
-        *asleep = pci_is_asleep(files, address);
         *LIST_PUSH(files.arena, &discovery->gpus) = (struct found_gpu){
-            .self = asleep,
+            .self = kept_new(set, "%s/power/runtime_status", folder),
             .identity = bus_identity(files, folder, address, vendor,
                                      (uint16_t)file_u64(files, "%s/device", folder).value,
                                      file_link_name(files, "%s/driver", folder)),
@@ -62,7 +61,7 @@ static void open_bus(struct discovery *discovery)
             addresses.count ? "no NVIDIA, AMD or Intel GPU is on the PCI bus" : "no PCI bus can be seen";
 }
 
-static void read_bus(void *asleep, struct gpu_reading *reading)
+static void read_bus(void *power_state, struct gpu_reading *reading)
 {
     static const struct why unread = { .state = UNSUPPORTED,
                                        .reason =
@@ -71,10 +70,16 @@ static void read_bus(void *asleep, struct gpu_reading *reading)
 
     row_explain(&gpu_sample_schema, &reading->sample, &unread);
     row_explain(&gpu_errors_schema, &reading->errors, &unread);
-    if (*(const bool *)asleep)
+    if (power_state_is_asleep(power_state))
         reading->sample.status = GPU_ASLEEP;
 }
 
+static void close_bus(struct discovery *discovery)
+{
+    if (discovery->shared)
+        kept_set_close(discovery->shared);
+}
+
 const struct gpu_provider bus_provider = {
-    .name = "pci", .stands_in = true, .open = open_bus, .read = read_bus
+    .name = "pci", .stands_in = true, .open = open_bus, .read = read_bus, .close = close_bus
 };

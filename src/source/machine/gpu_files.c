@@ -1,4 +1,5 @@
-/* For --capture: touches the files that the GPU providers read. Their rows come from the source gpu_once. */
+/* Notes when the PCI bus cannot be listed, and for --capture touches the files that the GPU providers read.
+ * Their rows come from the source gpu_once. */
 #include "source/gpu/provider.h"
 #include "source/host/pci.h"
 #include "source/machine/survey.h"
@@ -7,7 +8,7 @@ static void touch_files(struct survey *survey)
 {
     static const struct gpu_provider *const providers[] = { &drm_provider, &bus_provider };
 
-    if (!file_exists(survey->files, SYS_PCI))
+    if (!folder_list(survey->files, "*", SYS_PCI).count && !file_exists(survey->files, SYS_PCI))
         survey_gap(survey, "gpus", &why_not_provided);
     for (size_t i = 0; survey->files.root.witness && i < COUNT(providers); i++) {
         struct discovery discovery = { .files = survey->files };
