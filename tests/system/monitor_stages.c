@@ -26,7 +26,7 @@ struct rig {
 
 static void lap(struct rig *rig, enum stage stage)
 {
-    uint64_t now_ns = clock_now_ns();
+    uint64_t now_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
     rig->spent_ns[stage] += now_ns - rig->lap_ns;
     rig->lap_ns = now_ns;
@@ -122,7 +122,7 @@ static void simulate(struct rig *rig, const struct source_env *env, uint64_t sec
     SINK_PUT(env->sink, request, origin_ns, env->request);
     for (uint64_t second = 0; second < seconds; second++) {
         rig->wall_ns = WALL_START_NS + second * NS_PER_S;
-        rig->lap_ns = clock_now_ns();
+        rig->lap_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         gpu_source.drain(source, origin_ns + second * NS_PER_S, false);
         if (!rig->monitor.hosts.count || second % (seconds / MOST_FRAMES + 1))
             continue;
