@@ -29,6 +29,7 @@ struct reducer {
     uint64_t events_shown;
 
     struct meter *meter;
+    const struct schema *usage_schema;
     bool wanted[SERIES_COUNT];
     struct host_now host;
 
@@ -40,6 +41,19 @@ struct reducer {
     struct arena live_arena;
 };
 
+/* The host's sensors are not read, and people need not be told so in every snapshot. */
+static const struct schema *usage_without_sensors(struct arena *arena)
+{
+    struct schema *schema = arena_copy(arena, &host_usage_schema, sizeof *schema);
+    struct field *fields = arena_copy(arena, schema->fields, schema->field_count * sizeof *fields);
+
+    for (struct field *field = fields; field < fields + schema->field_count; field++)
+        field->detail |=
+            field->unit == UNIT_HERTZ || field->unit == UNIT_WATTS || field->unit == UNIT_CELSIUS;
+    schema->fields = fields;
+    return schema;
+}
+
 static void *init(const struct analysis_env *env)
 {
     struct reducer *self = ARENA_NEW(env->arena, struct reducer);
@@ -48,7 +62,8 @@ static void *init(const struct analysis_env *env)
     *self = (struct reducer){ .env = env,
                               .watch = { .arena = env->arena, .origin_ns = env->origin_ns },
                               .past = { .env = env },
-                              .meter = meter_new(env->origin_ns) };
+                              .meter = meter_new(env->origin_ns),
+                              .usage_schema = usage_without_sensors(env->arena) };
     for (enum series_id id = 0; id < SERIES_COUNT; id++)
         self->wanted[id] = texts_contain(keys, host_series(id)->section.key);
     return self;
@@ -112,9 +127,9 @@ static void add_host(const struct reducer *self, struct report *report)
     const struct host_now *host = &self->host;
     bool listed = self->processes.count && self->watch.now_ns - self->processes_ns <= PROCESSES_LAST_NS;
 
-    add_host_table(
-        report, (struct section){ .key = "host_usage", .title = "Host", .schema = &sensorless_usage_schema },
-        (struct series_rows){ .items = &host->usage, .count = host->sampled }, host->sampled)
+    add_host_table(report,
+                   (struct section){ .key = "host_usage", .title = "Host", .schema = self->usage_schema },
+                   (struct series_rows){ .items = &host->usage, .count = host->sampled }, host->sampled)
         ->summary_rows = 1;
     for (enum series_id id = 0; id < SERIES_COUNT; id++)
         if (self->wanted[id])

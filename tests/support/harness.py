@@ -22,6 +22,7 @@ MEASURING = {
     "run": ["--", *EVENTFUL_JOB],
     "report": [],
     "telemetry": ["--duration", "50ms"],
+    "top": ["--once"],
     "doctor": [],
 }
 

@@ -21,12 +21,6 @@ static const struct field host_usage_fields[] = {
 };
 const struct schema host_usage_schema = SCHEMA(host_usage);
 
-enum { SENSOR_FIELDS = 4 }; /* the last ones */
-const struct schema sensorless_usage_schema = { .name = "host_usage",
-                                                .fields = host_usage_fields,
-                                                .field_count = COUNT(host_usage_fields) - SENSOR_FIELDS,
-                                                .row_size = sizeof(struct host_usage) };
-
 /* What a figure is before any row has been taken into it. */
 static struct opt_f64 nothing(const struct host_interval *interval, enum series_id id)
 {

@@ -12,8 +12,6 @@ struct host_usage {
     struct opt_f64 cpu_steal_percent, frequency_hz, package_watts, dram_watts, hottest_celsius;
 };
 extern const struct schema host_usage_schema;
-/* The same without clocks, power and heat, for a command that does not read the host's sensors. */
-extern const struct schema sensorless_usage_schema;
 
 /* Its reasons last as long as the interval. */
 struct host_usage host_usage_of(const struct host_interval *interval);
