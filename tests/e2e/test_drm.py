@@ -105,8 +105,8 @@ def test_a_process_has_its_memory_once_and_its_pod_and_job(rigprof, tree):
 def test_xids_that_reach_only_the_kernel_log_are_heard(rigprof, tree):
     add_on_bus(tree, "0000:9b:00.0", "0x10de", "nvidia")
     tree["dev/kmsg"] = "4,1,5,-;NVRM: Xid (PCI:0000:9b:00): 13, from before"
-    with rigprof.under("timeout", 30).start("top", "--json", "--no-history", "--interval", "50ms", "--sysroot",
-                                            tree.root, stdout=subprocess.PIPE) as top:
+    with rigprof.under("timeout", 30).start("top", "--json", "--no-history", "--interval", "50ms",
+                                            "--sysroot", tree.root, stdout=subprocess.PIPE) as top:
         snapshots = map(json.loads, top.stdout)
         next(now for now in snapshots if len(now["gpus"] or []) == 2)
         with open(tree.root / "dev/kmsg", "a") as log:

@@ -31,7 +31,8 @@ def stream(rigprof, nvml):
         def start(interval="50ms", **settings):
             nvml.play(**settings)
             top = stack.enter_context(rigprof.under("timeout", 30).start(
-                "top", "--json", "--no-history", "--interval", interval, env=nvml.env, stdout=subprocess.PIPE))
+                "top", "--json", "--no-history", "--interval", interval, env=nvml.env,
+                stdout=subprocess.PIPE))
             stack.callback(top.terminate)
 
             def until(condition):
@@ -173,9 +174,10 @@ def test_process_lists_may_be_wider_or_grow(look, settings, count):
         (4100000 + i, 2 * GIB) for i in range(count)]
 
 
-@pytest.mark.parametrize("settings, key", [({"process_bytes": -1}, "gpu_memory_bytes"),
-                                           ({"process_use": 70000}, "utilization_percent"),
-                                           ({"DeviceGetProcessUtilization": NOT_FOUND}, "utilization_percent")])
+@pytest.mark.parametrize("settings, key", [
+    ({"process_bytes": -1}, "gpu_memory_bytes"),
+    ({"process_use": 70000}, "utilization_percent"),
+    ({"DeviceGetProcessUtilization": NOT_FOUND}, "utilization_percent")])
 def test_what_the_driver_does_not_know_of_a_process_is_missing(look, settings, key):
     row, = look(processes=1, **settings)["gpu_processes"]
     assert row == {**row, "gpu_memory_bytes": 2 * GIB, "utilization_percent": 55, key: None}
@@ -189,8 +191,8 @@ def test_mig_is_read_through_its_instances(look):
     snapshot = look(mig=1, processes=1)
     gpu, = snapshot["gpus"]
     assert (gpu["utilization_percent"], gpu["memory_used_bytes"]) == (None, 20 * GIB)
-    assert [(row["instance"], row["name"], row["memory_total_bytes"]) for row in snapshot["gpu_instances"]] == [
-        (1, "3g.40gb", 40 * GIB), (2, "3g.40gb", 40 * GIB)]
+    assert [(row["instance"], row["name"], row["memory_total_bytes"])
+            for row in snapshot["gpu_instances"]] == [(1, "3g.40gb", 40 * GIB), (2, "3g.40gb", 40 * GIB)]
     assert sorted(row["instance"] for row in snapshot["gpu_processes"]) == [1, 2]
 
 
@@ -273,8 +275,7 @@ while time.monotonic() < end:
 
 @pytest.mark.parametrize("use, verdict", [(95, "gpu_bound"), (15, "gpu_starved")])
 def test_run_judges_by_the_gpu_that_the_job_uses(rigprof, nvml, tmp_path, use, verdict):
-    shutil.copy(BUILD / "fakes/old/libnvidia-ml.so.1", tmp_path / "libcuda.so.1")
-    subprocess.run(["sed", "-i", r"s/libnvidia-ml\.so/libnvidia-xx.so/", tmp_path / "libcuda.so.1"], check=True)
+    subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcuda.so.1"], check=True)
     nvml.play(gpus=2, use=100 - use, **{"use@1": use})
     report = rigprof.json("run", "--", "/usr/bin/python3", "-c", CUDA_JOB, env=nvml.env)
     assert report["verdict"]["id"] == verdict

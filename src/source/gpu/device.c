@@ -183,6 +183,8 @@ void device_emit(struct device *device, struct xid_echoes *echoes, uint64_t now_
     else if (!device->sample.status ||
              (worker_busy(device->worker) && now_ns - device->started_ns >= STALE_AFTER_NS))
         device->sample = sample_without_readings(GPU_STALE);
+    if (device->awaited)
+        device->sample = sample_without_readings(GPU_STALE);
     if (!device->identity_told)
         SINK_PUT(sink, gpu_identity, now_ns, &device->identity);
     device->identity_told = true;

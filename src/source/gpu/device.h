@@ -11,6 +11,7 @@ struct device {
     struct gpu_identity identity;
     size_t process_count;
     bool answered; /* at least once */
+    bool awaited;  /* it stands in for a GPU whose provider hangs */
 
     struct arena identity_arena;
     struct worker *worker;

@@ -115,6 +115,7 @@ static void lead(struct gpus *self, uint64_t now_ns)
 static void tick(struct gpus *self, uint64_t now_ns)
 {
     static const struct why none = { .state = UNSUPPORTED, .reason = "no GPU was found" };
+    static const struct why early = { .state = FAILED, .reason = "no driver had answered yet" };
 
     start_readings(self, true, now_ns);
     self->lead_pending = false;
@@ -123,7 +124,8 @@ static void tick(struct gpus *self, uint64_t now_ns)
         self->lead_pending |= !device_is_instant(self->roster.devices[i]);
     }
     if (!self->roster.count && texts_contain(self->env->request->sections, "gpu_usage"))
-        sampling_put_gap(&(struct sampling){ .sink = self->env->sink, .now_ns = now_ns }, "gpu_usage", &none);
+        sampling_put_gap(&(struct sampling){ .sink = self->env->sink, .now_ns = now_ns }, "gpu_usage",
+                         roster_is_ready(&self->roster, now_ns) ? &none : &early);
     xid_log_read(&self->log, &self->roster, &self->echoes, now_ns);
     if (self->busiest && !has_gpu_processes(self))
         busiest_emit(self->busiest, now_ns);

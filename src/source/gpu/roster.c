@@ -21,6 +21,7 @@ static void start_search(struct search *search)
     search->driver = driver;
     search->worker = worker_new(env->loop, task);
     search->retry_ns = 0;
+    search->overdue = false;
     if (search->provider->instant)
         driver_open(driver);
     else if (!worker_start(search->worker))
@@ -105,10 +106,18 @@ static void finish_search(struct search *search, uint64_t now_ns)
     search->worker = NULL;
 }
 
-void roster_update(struct roster *roster, uint64_t now_ns)
+static void give_up_waiting(struct search *search, uint64_t now_ns)
 {
     static const struct gpu_check overdue = { .detail = "the driver has not answered in 5 s",
                                               .remedy = "Look for the driver's errors in the kernel log." };
+
+    tell(search, overdue, now_ns);
+    search->overdue = true;
+}
+
+void roster_update(struct roster *roster, uint64_t now_ns)
+{
+    bool any_overdue = false;
 
     for (struct search *search = roster->searches; search < roster->searches + roster->search_count;
          search++) {
@@ -121,8 +130,11 @@ void roster_update(struct roster *roster, uint64_t now_ns)
         else if (!search->checked && now_ns < roster->patience_ns)
             return;
         else if (!search->checked)
-            tell(search, overdue, now_ns);
+            give_up_waiting(search, now_ns);
+        any_overdue |= search->overdue && search->worker;
     }
+    for (size_t i = 0; i < roster->count; i++)
+        roster->devices[i]->awaited = any_overdue && roster->devices[i]->provider->stands_in;
 }
 
 bool roster_is_ready(const struct roster *roster, uint64_t now_ns)

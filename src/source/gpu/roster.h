@@ -11,7 +11,7 @@ struct search {
     struct driver *driver;
     struct worker *worker; /* NULL once its GPUs were taken */
     uint64_t retry_ns;     /* or 0 */
-    bool checked;
+    bool checked, overdue;
 };
 
 struct roster { /* it must stay in place */
