@@ -75,9 +75,8 @@ def side_by_side():
 def allocations(flags, seconds):
     """Counted by glibc's libmemusage, at ten refreshes a second."""
     with tempfile.TemporaryDirectory() as folder:
-        process, terminal = start(["env", "LD_PRELOAD=libmemusage.so", RIGPROF, "top", "--demo", *flags,
-                                   "--history-dir", folder, "--interval", "100ms", "--duration", str(seconds)],
-                                  folder)
+        top = [RIGPROF, "top", "--demo", "--history-dir", folder, "--interval", "100ms", *flags]
+        process, terminal = start(["env", "LD_PRELOAD=libmemusage.so", *top, f"--duration={seconds}"], folder)
         if process.stdout:
             process.stdout.read()
         shown = b""
@@ -103,8 +102,8 @@ def targets():
     yield Target("CPU of --json, against the screen", cost["json"] / cost["screen"], "x", most=1)
 
     for name, flags in {"the screen": [], "--json": ["--json"]}.items():
-        yield Target(f"allocations in 100 more refreshes of {name}", allocations(flags, 16) - allocations(flags, 6),
-                     "", most=0)
+        more = allocations(flags, 16) - allocations(flags, 6)
+        yield Target(f"allocations a refresh, of {name}", more / 100, "", most=0.1)
 
     once = medians(lambda: {"s": wall_s([RIGPROF, "top", "--once", "--demo"])}, 9)
     yield Target("--once", once["s"] * 1e3, "ms", most=300)

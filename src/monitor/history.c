@@ -154,6 +154,7 @@ void history_save(struct history *history)
 
 void history_restore(struct history *history, const struct record *record)
 {
+    const struct gpu_event *event = RECORD_AS(record, gpu_event);
     const struct gpu_bucket *bucket = RECORD_AS(record, gpu_bucket);
     struct track *track = bucket ? track_of(history, bucket->id, bucket->index) : NULL;
 
@@ -161,8 +162,8 @@ void history_restore(struct history *history, const struct record *record)
         track_restore(track, record);
     else if (record->schema == &host_bucket_schema)
         track_restore(&history->host, record);
-    else if (record->schema == &gpu_event_schema)
-        keep_event(history, record->row, record->time_ns);
+    else if (event)
+        keep_event(history, event, record->time_ns);
 }
 
 void history_release(struct history *history)

@@ -55,6 +55,8 @@ def test_every_value_of_the_json_is_in_its_sheet(rigprof, recording):
         rows, section = list(book[key].values)[1:], report[key] or []
         if isinstance(section, dict):
             rows, section = [[row[1] for row in rows[:len(section)]]], [section]
+        elif report["simulated"]:  # which a first column says of each row
+            rows = [row[1:] for row in rows]
         assert [*map(list, rows[:len(section)])] == [[*map(as_cell, row.values())] for row in section]
     summaries = [finding["summary"] for finding in report["findings"]]
     assert [row[1] for row in book["findings"].values][1:1 + len(summaries)] == summaries

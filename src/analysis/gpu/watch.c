@@ -168,7 +168,7 @@ bool gpu_watch_feed(struct gpu_watch *watch, const struct record *record)
 
     watch->now_ns = MAX(watch->now_ns, record->time_ns);
     if (type == &gpu_identity_schema)
-        on_identity(watch, record, RECORD_AS(record, gpu_identity)->index);
+        on_identity(watch, record, ((const struct gpu_identity *)record->row)->index);
     else if (type == &gpu_check_schema)
         on_check(watch, record->row);
     else if (type == &gpu_xid_schema)
