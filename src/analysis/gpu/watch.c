@@ -134,8 +134,9 @@ static void on_gpu_record(struct gpu_watch *watch, const struct record *record)
 {
     const struct schema *type = record->schema;
     /* A process's GPU is its second member, and everything else's the first. */
-    const struct gpu_process *process = RECORD_AS(record, gpu_process);
-    struct gpu *gpu = gpu_at(watch, process ? process->gpu : *(const uint64_t *)record->row);
+    const struct gpu_process *process = record->row;
+    struct gpu *gpu =
+        gpu_at(watch, type == &gpu_process_schema ? process->gpu : *(const uint64_t *)record->row);
 
     if (type == &gpu_sample_schema && gpu)
         keep(&gpu->sample, record, &gpu->sample_arena);
