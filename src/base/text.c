@@ -166,10 +166,23 @@ bool char_is_unsafe(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
+static bool is_printable(const char *text)
+{
+    while (*text) {
+        uint32_t code = utf8_next(&text);
+
+        if (code == UTF8_INVALID || char_is_unsafe(code))
+            return false;
+    }
+    return true;
+}
+
 const char *text_printable(struct arena *arena, const char *text)
 {
     AUTO_BUF struct buf out = { 0 };
 
+    if (is_printable(text))
+        return arena_strdup(arena, text);
     while (*text) {
         const char *start = text;
         uint32_t code = utf8_next(&text);

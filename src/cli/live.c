@@ -23,11 +23,14 @@ static bool prints(const struct outputs *outputs, const char *format)
 bool live_plan(struct live *live, const struct command *command, const struct outputs *outputs,
                bool name_hosts, struct err *err)
 {
+    static char line[64 * KIB]; /* so that a reader is woken once for each */
     const struct args *args = outputs->args;
     bool terminal = console_width(outputs->screen) > 0;
 
     if (args->live && !prints(outputs, "txt") && !prints(outputs, "json") && !prints(outputs, "csv"))
         return err_set(err, EINVAL, "--live prints txt, json or csv, not %s", args->format.value);
+    if (args->live && outputs->screen == stdout && prints(outputs, "json"))
+        setvbuf(stdout, line, _IOFBF, sizeof line);
     if (args->live || (command->live_on_terminal && terminal && !args->quiet && prints(outputs, "txt")))
         *live = (struct live){
             .outputs = outputs,

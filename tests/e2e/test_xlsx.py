@@ -59,7 +59,8 @@ def test_every_value_of_the_json_is_in_its_sheet(rigprof, recording):
             rows = [row[1:] for row in rows]
         assert [*map(list, rows[:len(section)])] == [[*map(as_cell, row.values())] for row in section]
     summaries = [finding["summary"] for finding in report["findings"]]
-    assert [row[1] for row in book["findings"].values][1:1 + len(summaries)] == summaries
+    column = 2 if report["simulated"] else 1
+    assert [row[column] for row in book["findings"].values][1:1 + len(summaries)] == summaries
 
 
 def test_a_numbers_format_shows_its_unit(sample):
