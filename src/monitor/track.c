@@ -22,9 +22,10 @@ static float result(const struct field *series, double sum, size_t count)
     return count ? (float)(is_bits(series) ? sum : sum / (double)count) : NAN;
 }
 
-static float *slot_of(const struct track *track, uint64_t number)
+/* A series lies together, as a query reads one and not the others. */
+static float *slot_of(const struct track *track, size_t series, uint64_t number)
 {
-    return &track->buckets[number % track->slots * track->series_count];
+    return &track->buckets[series * track->slots + number % track->slots];
 }
 
 void track_init(struct track *track, const struct schema *schema, uint64_t bucket_ns, size_t slots,
@@ -66,7 +67,7 @@ void track_save(struct track *track, struct sink saved)
     if (!track->unsaved || !saved.put)
         return;
     for (size_t i = 0; i < track->series_count; i++) {
-        float value = slot_of(track, track->newest)[i];
+        float value = *slot_of(track, i, track->newest);
 
         /* To hundredths, since a float's further digits are noise. */
         field_set(&track->series[i], &row,
@@ -93,7 +94,7 @@ static void advance(struct track *track, uint64_t number, struct sink saved)
 
     for (uint64_t i = 0; i < fresh; i++)
         for (size_t series = 0; series < track->series_count; series++)
-            slot_of(track, number + track->slots - i)[series] = NAN;
+            *slot_of(track, series, number + track->slots - i) = NAN;
     memset(track->sums, 0, sizeof track->sums);
     memset(track->counts, 0, sizeof track->counts);
     track->newest = number;
@@ -106,7 +107,7 @@ static void accumulate(struct track *track, const float *values)
             continue;
         track->ever_known |= 1U << i;
         track->sums[i] = combine(&track->series[i], track->sums[i], values[i]);
-        slot_of(track, track->newest)[i] = result(&track->series[i], track->sums[i], ++track->counts[i]);
+        *slot_of(track, i, track->newest) = result(&track->series[i], track->sums[i], ++track->counts[i]);
     }
 }
 
@@ -154,7 +155,7 @@ void track_query(const struct track *track, int series, uint64_t end_ns, uint64_
 
         for (uint64_t number = MAX(from_ns / track->bucket_ns, oldest); track->newest && number <= last;
              number++) {
-            float value = slot_of(track, number)[series];
+            float value = *slot_of(track, (size_t)series, number);
 
             if (!isnan(value)) {
                 sum = combine(&track->series[series], sum, value);

@@ -17,7 +17,7 @@ struct track {
     float *live; /* LIVE_SAMPLES rows of series */
     uint64_t samples;
 
-    float *buckets; /* `slots` rows of series */
+    float *buckets; /* `slots` for each series */
     size_t slots;
     uint64_t bucket_ns, newest; /* a bucket's number is its wall-clock time over their length */
     double sums[MOST_SERIES];
