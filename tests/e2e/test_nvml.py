@@ -12,6 +12,7 @@ import pytest
 
 from fake_nvml import FakeNvml
 from harness import BUILD, REPOSITORY, findings, missing
+from machines import Tree
 
 GIB, MIB = 1 << 30, 1 << 20
 HANG, NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, GPU_IS_LOST, UNKNOWN = -1, 3, 4, 6, 15, 999
@@ -30,7 +31,8 @@ def stream(rigprof, nvml):
         def start(interval="50ms", **settings):
             nvml.play(**settings)
             top = stack.enter_context(rigprof.under("timeout", 30).start(
-                "top", "--json", "--no-history", "--interval", interval, env=nvml.env, stdout=subprocess.PIPE))
+                "top", "--json", "--no-history", "--interval", interval, env=nvml.env,
+                stdout=subprocess.PIPE))
             stack.callback(top.terminate)
 
             def until(condition):
@@ -139,6 +141,26 @@ def test_what_is_refused_is_asked_once_and_the_library_started_once(rigprof, nvm
     assert [nvml.calls().count(name) for name in ("nvmlDeviceGetFanSpeed", "nvmlInit_v2")] == [1, 1]
 
 
+def test_the_library_is_not_started_until_a_gpu_wakes(rigprof, nvml, tmp_path):
+    bus, device = Tree(tmp_path / "pci"), "devices/0000:a0:00.0"
+    bus.fill(device, vendor="0x10de", device="0x2330", **{"class": "0x030000",
+                                                          "power/runtime_status": "suspended"})
+    bus.make_room("drivers/nvidia/0000:a0:00.0").symlink_to(f"../../{device}")
+    bus.make_room(f"{device}/driver").symlink_to("../../drivers/nvidia")
+    laptop = rigprof.under("timeout", 30, "unshare", "--map-root-user", "--mount", "sh", "-c",
+                           'mount --bind pci /sys/bus/pci && exec "$@"', "sh")
+    if laptop("--version").returncode:
+        pytest.skip("no mount namespace can be made here")
+    with laptop.start("top", "--json", "--no-history", "--interval", "50ms", env=nvml.env,
+                      stdout=subprocess.PIPE) as top:
+        snapshots = map(json.loads, top.stdout)
+        next(now for now in snapshots if statuses(now) == ["asleep"])
+        assert nvml.calls() == []
+        bus[f"{device}/power/runtime_status"] = "active"
+        assert statuses(next(filter(has("power_watts"), snapshots))) == ["ok"]
+        top.terminate()
+
+
 def test_the_library_is_shut_down(rigprof, nvml):
     rigprof("doctor", env=nvml.env)
     assert nvml.calls()[-1] == "nvmlShutdown"
@@ -152,9 +174,10 @@ def test_process_lists_may_be_wider_or_grow(look, settings, count):
         (4100000 + i, 2 * GIB) for i in range(count)]
 
 
-@pytest.mark.parametrize("settings, key", [({"process_bytes": -1}, "gpu_memory_bytes"),
-                                           ({"process_use": 70000}, "utilization_percent"),
-                                           ({"DeviceGetProcessUtilization": NOT_FOUND}, "utilization_percent")])
+@pytest.mark.parametrize("settings, key", [
+    ({"process_bytes": -1}, "gpu_memory_bytes"),
+    ({"process_use": 70000}, "utilization_percent"),
+    ({"DeviceGetProcessUtilization": NOT_FOUND}, "utilization_percent")])
 def test_what_the_driver_does_not_know_of_a_process_is_missing(look, settings, key):
     row, = look(processes=1, **settings)["gpu_processes"]
     assert row == {**row, "gpu_memory_bytes": 2 * GIB, "utilization_percent": 55, key: None}
@@ -168,8 +191,8 @@ def test_mig_is_read_through_its_instances(look):
     snapshot = look(mig=1, processes=1)
     gpu, = snapshot["gpus"]
     assert (gpu["utilization_percent"], gpu["memory_used_bytes"]) == (None, 20 * GIB)
-    assert [(row["instance"], row["name"], row["memory_total_bytes"]) for row in snapshot["gpu_instances"]] == [
-        (1, "3g.40gb", 40 * GIB), (2, "3g.40gb", 40 * GIB)]
+    assert [(row["instance"], row["name"], row["memory_total_bytes"])
+            for row in snapshot["gpu_instances"]] == [(1, "3g.40gb", 40 * GIB), (2, "3g.40gb", 40 * GIB)]
     assert sorted(row["instance"] for row in snapshot["gpu_processes"]) == [1, 2]
 
 
@@ -242,8 +265,8 @@ def test_report_and_doctor_see_the_same_gpus(rigprof, nvml):
 CUDA_JOB = """import ctypes, os, time
 ctypes.CDLL("./libcuda.so.1")
 print("processes@1 1\\npid", os.getpid(), file=open(os.environ["FAKE_NVML"], "a"), flush=True)
-while open(os.environ["FAKE_NVML_LOG"], "a+").tell() == 0:
-    pass
+while not os.path.exists(os.environ["FAKE_NVML_LOG"]):
+    sum(range(10000))
 end = time.monotonic() + 2
 while time.monotonic() < end:
     pass
@@ -252,8 +275,7 @@ while time.monotonic() < end:
 
 @pytest.mark.parametrize("use, verdict", [(95, "gpu_bound"), (15, "gpu_starved")])
 def test_run_judges_by_the_gpu_that_the_job_uses(rigprof, nvml, tmp_path, use, verdict):
-    shutil.copy(BUILD / "fakes/old/libnvidia-ml.so.1", tmp_path / "libcuda.so.1")
-    subprocess.run(["sed", "-i", r"s/libnvidia-ml\.so/libnvidia-xx.so/", tmp_path / "libcuda.so.1"], check=True)
+    subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcuda.so.1"], check=True)
     nvml.play(gpus=2, use=100 - use, **{"use@1": use})
     report = rigprof.json("run", "--", "/usr/bin/python3", "-c", CUDA_JOB, env=nvml.env)
     assert report["verdict"]["id"] == verdict

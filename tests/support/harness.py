@@ -23,6 +23,7 @@ MEASURING = {
     "cuda": ["--", "true"],
     "report": [],
     "telemetry": ["--duration", "50ms"],
+    "top": ["--once"],
     "doctor": [],
 }
 

@@ -134,8 +134,9 @@ static void on_gpu_record(struct gpu_watch *watch, const struct record *record)
 {
     const struct schema *type = record->schema;
     /* A process's GPU is its second member, and everything else's the first. */
-    struct gpu *gpu = gpu_at(watch, type == &gpu_process_schema ? RECORD_AS(record, gpu_process)->gpu
-                                                                : *(const uint64_t *)record->row);
+    const struct gpu_process *process = record->row;
+    struct gpu *gpu =
+        gpu_at(watch, type == &gpu_process_schema ? process->gpu : *(const uint64_t *)record->row);
 
     if (type == &gpu_sample_schema && gpu)
         keep(&gpu->sample, record, &gpu->sample_arena);
@@ -168,7 +169,7 @@ bool gpu_watch_feed(struct gpu_watch *watch, const struct record *record)
 
     watch->now_ns = MAX(watch->now_ns, record->time_ns);
     if (type == &gpu_identity_schema)
-        on_identity(watch, record, RECORD_AS(record, gpu_identity)->index);
+        on_identity(watch, record, ((const struct gpu_identity *)record->row)->index);
     else if (type == &gpu_check_schema)
         on_check(watch, record->row);
     else if (type == &gpu_xid_schema)
