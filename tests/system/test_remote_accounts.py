@@ -107,6 +107,22 @@ def test_sudo_elevates_the_collector_but_not_the_job(rigprof, server):
     assert json.loads((rigprof.folder / "out.json").read_text())["result"]["peak_vmem_mb"] == 3
 
 
+@pytest.mark.parametrize("sudo", [[], ["--sudo"]])
+def test_the_cuda_shim_reaches_a_remote_job(rigprof, server, programs, sudo):
+    report = rigprof.json("cuda", "--backend", "preload", *server.options, "--target", "free@a", *sudo,
+                          programs / "cuda_script", "getproc", "launch", "launch", "sync")
+    assert report["cuda"]["launches"] == 2
+
+
+def test_the_cuda_shim_is_loaded_from_memory_where_all_is_noexec(rigprof, programs, tmp_path):
+    setup = 'mount -t tmpfs -o noexec none /var/tmp; TMPDIR=/var/tmp exec "$@"'
+    done = rigprof.under("unshare", "-m", "sh", "-ec", setup, "sh")(
+        "cuda", "--backend", "preload", "-o", "out.json", "sh", "-c",
+        f"echo $LD_PRELOAD; {programs}/cuda_script dlsym launch")
+    assert done.stdout.startswith("/proc/")
+    assert json.loads((tmp_path / "out.json").read_text())["cuda"]["launches"] == 1
+
+
 @pytest.mark.parametrize("user, password, cause",
                          [("asks", None, "wants a password"), ("asks", "wrong", "refused"),
                           ("barred", PASSWORD, "refused")])
