@@ -30,13 +30,14 @@ include(cmake/libraries.cmake)
 
 # Everything but main(), so that tests link the code that ships.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/main\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "(/src/cli/main|\\.bpf)\\.c$")
 add_library(rigprof_core STATIC ${core_sources})
 target_include_directories(rigprof_core PUBLIC src)
 target_link_libraries(rigprof_core PUBLIC ${rigprof_libraries})
 include(cmake/web.cmake)
 include(cmake/embed.cmake)
 include(cmake/shim.cmake)
+include(cmake/bpf.cmake)
 
 add_executable(rigprof src/cli/main.c)
 target_link_libraries(rigprof rigprof_core)

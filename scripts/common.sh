@@ -55,12 +55,12 @@ library_packages() {
 
 need_build_tools() {
     # shellcheck disable=SC2046 # a word for each
-    need gcc libc6-dev make cmake libxlsxwriter-dev libjs-dygraphs $(library_packages)
+    need gcc clang libc6-dev make cmake libxlsxwriter-dev libjs-dygraphs $(library_packages)
 }
 
 need_release_tools() {
     need_build_tools
-    need clang lld binutils
+    need lld binutils
 }
 
 need_test_tools() {
@@ -99,7 +99,7 @@ need_lint_tools() {
 
 need_fuzzer() {
     need_build_tools
-    need libcmocka-dev clang
+    need libcmocka-dev
     # Before LLVM 14.0.6, the runtime came with clang itself and this package did not exist.
     compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null || need libclang-rt-dev
 }

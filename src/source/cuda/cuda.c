@@ -5,7 +5,7 @@
 #include "source/cuda/backend.h"
 
 /* The cheapest first. */
-static const struct cuda_backend *const backends[] = { &preload_backend };
+static const struct cuda_backend *const backends[] = { &preload_backend, &ebpf_backend };
 
 struct tracer {
     const struct source_env *env;

@@ -1,0 +1,99 @@
+#include "source/cuda/ebpf/drivers.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#define DRIVER "libcuda.so.1"
+
+enum { OPEN_FLAGS = O_RDONLY | O_NONBLOCK };
+
+static bool read_of_process(struct root root, int pid, const char *name, struct buf *out)
+{
+    char path[64];
+    struct err ignored;
+
+    snprintf(path, sizeof path, "proc/%d/%s", pid, name);
+    return root_read_all(root, path, out, &ignored);
+}
+
+static void visit_mapping(struct root root, int pid, const char *line, struct driver_visitor visitor)
+{
+    const char *path = strchr(line, '/');
+    uint64_t from, to;
+
+    if (!path || !text_starts(path_base(path), "libcuda.so") || !scan_hex(&line, &from) || *line++ != '-' ||
+        !scan_hex(&line, &to))
+        return;
+
+    /* The first also reaches a file that was replaced, but takes CAP_SYS_ADMIN. */
+    AUTO_FD int fd = root_openf(root, OPEN_FLAGS, "proc/%d/map_files/%lx-%lx", pid, (unsigned long)from,
+                                (unsigned long)to);
+
+    if (fd < 0)
+        fd = root_openf(root, OPEN_FLAGS, "proc/%d/root%s", pid, path);
+    if (fd >= 0)
+        visitor.visit(visitor.self, fd, path);
+}
+
+void drivers_mapped(struct root root, int pid, struct driver_visitor visitor)
+{
+    AUTO_BUF struct buf maps = { 0 };
+
+    if (!read_of_process(root, pid, "maps", &maps))
+        return;
+    for (char *rest = maps.data; rest;)
+        visit_mapping(root, pid, strsep(&rest, "\n"), visitor);
+}
+
+static void visit_folders(struct root root, int pid, const char *folders, struct driver_visitor visitor)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct texts list = texts_split(&arena, folders, ':');
+
+    for (size_t i = 0; i < list.count; i++) {
+        const char *path = arena_printf(&arena, "%s/" DRIVER, list.items[i]);
+        AUTO_FD int fd =
+            root_openf(root, OPEN_FLAGS, "proc/%d/%s/%s", pid, *path == '/' ? "root" : "cwd", path);
+
+        if (fd >= 0)
+            visitor.visit(visitor.self, fd, path);
+    }
+}
+
+static void visit_beside(struct root root, int pid, const char *file, struct driver_visitor visitor)
+{
+    char folder[PATH_MAX];
+
+    snprintf(folder, sizeof folder, "%.*s", (int)(path_base(file) - file), file);
+    visit_folders(root, pid, folder, visitor);
+}
+
+void drivers_loadable(struct root root, int pid, const char *program, struct driver_visitor visitor)
+{
+    AUTO_BUF struct buf file = { 0 };
+    char link[64], own[PATH_MAX] = "";
+
+    if (read_of_process(root, pid, "environ", &file)) {
+        for (size_t at = 0; at < file.length; at += strlen(file.data + at) + 1) {
+            if (text_starts(file.data + at, "LD_LIBRARY_PATH="))
+                visit_folders(root, pid, strchr(file.data + at, '=') + 1, visitor);
+        }
+    }
+    snprintf(link, sizeof link, "proc/%d/exe", pid);
+    if (program || readlinkat(root.fd, link, own, sizeof own - 1) > 0)
+        visit_beside(root, pid, program ? program : own, visitor);
+    /* Every format of the cache holds its paths as C strings. */
+    if (read_of_process(root, pid, "root/etc/ld.so.cache", &file)) {
+        for (size_t at = 0; at < file.length; at += strlen(file.data + at) + 1) {
+            if (text_ends(file.data + at, "/" DRIVER))
+                visit_beside(root, pid, file.data + at, visitor);
+        }
+    }
+    visit_folders(root, pid, "/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib",
+                  visitor);
+}

@@ -1,0 +1,38 @@
+/* What the BPF program and its loader share. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "source/cuda/hooks.h"
+
+enum {
+    RING_BYTES = 16 << 20, /* over half a second of 300,000 calls a second */
+    NAME_BYTES = 4096,
+    PROCESS_END = CUDA_KINDS, /* an event's kind */
+};
+
+/* A row of CUDA_HOOKS, which reaches the program as its probe's cookie. */
+union probe_hook {
+    struct {
+        __u8 kind, shape, per_thread;
+        __s8 stream, object, other, amount;
+    };
+    __u64 cookie;
+};
+
+/* The one value of the map `shared`. */
+struct probe_shared {
+    __u64 pid_namespace; /* the inode of rigprof's */
+    __u64 lost;
+};
+
+struct probe_event {
+    __u64 entered_ns, returned_ns;
+    __u32 pid, tid, kind, result;
+    __u64 stream, object, other, amount;
+};
+
+struct probe_named_event {
+    struct probe_event event;
+    char name[NAME_BYTES]; /* empty when it could not be read */
+};

@@ -1,0 +1,14 @@
+/* Where in a driver's file the probes go. */
+#pragma once
+
+#include "base/err.h"
+
+enum { MOST_SITES = 128 };
+
+struct probe_sites {
+    uint64_t offsets[MOST_SITES], cookies[MOST_SITES];
+    size_t count;
+};
+
+/* Fails with ENOEXEC unless it is a library for this machine that exports at least one hook. */
+MUST_USE bool probe_sites_find(int fd, struct probe_sites *sites, struct err *err);
