@@ -191,10 +191,11 @@ static void feed(void *instance, const struct record *record)
     struct reducer *self = instance;
 
     trace_feed(&self->trace, record);
-    if (record->schema == &cuda_tracing_schema && !self->tracing)
-        self->tracing = schema_copy_row(record->schema, record->row, self->env->arena);
-    if ((record->schema == &cuda_tracing_schema || record->schema == &job_start_schema) && !self->trace.calls)
+    if ((!self->tracing && record->schema == &cuda_tracing_schema) ||
+        (!self->trace.calls && record->schema == &job_start_schema))
         self->origin_ns = self->tick_ns = record->time_ns;
+    if (record->schema == &cuda_tracing_schema && (!self->tracing || !self->tracing->joined))
+        self->tracing = schema_copy_row(record->schema, record->row, self->env->arena);
     if (record->schema == &cuda_tick_schema)
         on_tick(self);
 }

@@ -53,8 +53,8 @@ def timeless(report):
 
 def compiled(folder, source):
     """A driver, beside which a program can be put."""
-    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"], input=source,
-                   text=True, check=True)
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"],
+                   input=source, text=True, check=True)
 
 
 @pytest.mark.parametrize("route, form", [("linked", "ptsz:0"), ("dlsym", "ptsz:1"), ("getproc", "ptsz:0")])
@@ -98,7 +98,8 @@ def test_pids_are_those_of_rigprofs_namespace(rigprof, script):
 
 def test_a_running_process_is_joined_with_its_children_and_no_other(rigprof, script):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    steps = ["launch", "fork", "pid", "wait", "launch:5", "sync", "end", "fork", "launch:7", "end", "launch:9"]
+    steps = ["launch", "fork", "pid", "wait", "launch:5", "sync", "end", "fork", "launch:7", "end",
+             "launch:9"]
     with subprocess.Popen([script, "dlsym", *steps], **pipes) as job:
         child = int(job.stdout.readline())
         with rigprof.start("cuda", "--pid", job.pid, "--live", "--interval", "50ms", "-f", "json", "-o", "-",
