@@ -22,7 +22,6 @@ static const struct field request_fields[] = {
     { FIELD(request, demo_gpus) },
     { FIELD(request, backend) },
     { FIELD(request, pids) },
-    { FIELD(request, cgroup) },
 };
 const struct schema request_schema = SCHEMA(request);
 

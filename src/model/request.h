@@ -16,7 +16,7 @@ struct request {
     struct opt_text sysroot;
     struct opt_bool redact, capture;
     struct opt_text backend;
-    struct opt_text pids, cgroup; /* what to watch in place of a job: a list with commas, or a path */
+    struct opt_text pids; /* to watch in place of a job, separated by commas */
 
     struct texts job; /* empty when none is launched */
     struct opt_u64 timeout_ns;

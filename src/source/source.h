@@ -13,7 +13,7 @@
 struct job {
     uid_t uid; /* which is not this process's under --sudo */
 
-    /* Added to by `prepare`: "NAME=value". */
+    /* Added to by `prepare`: "NAME=value", or "NAME+=value" to go first in a list with colons. */
     LIST(const char *) environment;
 
     /* Known from `attach` on. */

@@ -166,7 +166,7 @@ def test_an_ordinary_user_is_told_what_to_do(unprivileged, script):
 @pytest.mark.parametrize("arguments, reason", [
     (["--pid", "x,y"], "'x' is not a process id"), (["--pid", "-1"], "'-1' is not a process id"),
     (["--pid", ","], "names no process"), (["--pid", "4194304"], "no process 4194304"),
-    (["--pid", "4194304", "--", "true"], "not both"), (["--cgroup", "."], "not supported"),
+    (["--pid", "4194304", "--", "true"], "not both"), ([], "not supported"),
     ([], "not supported")])
 def test_a_scope_that_cannot_be_traced_is_refused(rigprof, arguments, reason):
     done = rigprof("cuda", *EBPF, *arguments)
