@@ -77,10 +77,10 @@ static bool passes(const struct frame *frame, const struct schema *schema, const
 
     struct texts wanted = texts_split(frame->arena, colon + 1, ',');
     const char *text = cell_shown(frame, field, row);
+    bool whole = field->unit == UNIT_ID || text_is(field->key, "user") || text_is(field->key, "slurm_job");
 
     for (size_t i = 0; i < wanted.count; i++)
-        if (field->unit == UNIT_ID ? text_is(text, wanted.items[i])
-                                   : strcasestr(text, wanted.items[i]) != NULL)
+        if (whole ? text_is(text, wanted.items[i]) : strcasestr(text, wanted.items[i]) != NULL)
             return true;
     return false;
 }

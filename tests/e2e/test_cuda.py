@@ -71,10 +71,11 @@ BIG = "launch:500,128"
 
 @pytest.mark.parametrize("steps, expected", [
     ([BIG, "sync"] * 150, {"cuda_sync_per_launch"}),
+    (["graph", "sync"] * 150, set()),
     (["repeat:150", "launch:2,32", "sync"], {"cuda_tiny_grids"}),
     (["alloc:64", BIG, "free"] * 150, {"cuda_allocation_in_loop"}),
     (["alloc-async:64", BIG, "free-async"] * 150, set()),
-], ids=["syncs", "grids", "allocations", "ordered_allocations"])
+], ids=["syncs", "graphs", "grids", "allocations", "ordered_allocations"])
 def test_a_costly_habit_is_found_and_a_sound_one_is_not(rigprof, steps, expected):
     assert found(traced(rigprof, *steps)[0]) == expected
 

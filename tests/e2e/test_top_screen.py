@@ -110,7 +110,7 @@ def test_search_filter_and_sort_choose_the_rows_and_their_order(screen):
     assert pids(top.shows("Showing only jupy")) == ["41007"]
     top.press("Escape")
     top.shows("Tab view")
-    top.press("f", "gpu:3,6 user:serv", "Enter")
+    top.press("f", "gpu:3,6 user:serving,train", "Enter")
     assert pids(top.shows("Showing only gpu")) == ["52060", "52061"]
     top.press("s", "S")
     assert pids(top.shows(r"PID\^")) == ["52061", "52060"]

@@ -194,13 +194,49 @@ TEST(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it)
     feed(&cuda_loss_schema, 2, &(struct cuda_loss){ .pid = some_u64(PID), .calls = 3 });
     LAUNCH(3, A);
     CALL(4, EVENT_RECORD, .stream = A, .object = EVENT);
-    for (uint64_t i = 0; i < 5000; i++)
+    for (uint64_t i = 0; i < 5000; i++) {
         LAUNCH(5 + i, A);
+        CALL(5 + i, EVENT_RECORD, .stream = A, .object = EVENT + 1);
+    }
     assert_true(trace.lanes.items[0]->doubtful && !trace.lanes.items[1]->doubtful && !trace.limit);
     CALL(6000, EVENT_SYNC, .object = EVENT);
     assert_true(trace.lanes.items[1]->doubtful && trace.limit);
     CALL(6001, STREAM_SYNC, .stream = A);
     assert_span(ended[0], 3, 6001, 1, 5001);
+}
+
+TEST(an_event_stays_exact_amid_thousands_of_launches_and_overlap_counts_once)
+{
+    for (uint64_t at = 1; at <= 4001; at++)
+        call(at, (struct cuda_call){ .kind = at == 2001 ? CUDA_EVENT_RECORD : CUDA_LAUNCH, .object = EVENT });
+    CALL(5000, EVENT_SYNC, .object = EVENT);
+    CALL(5001, STREAM_SYNC);
+    assert_span(ended[0], 1, 5000, 0, 2000);
+    assert_span(ended[1], 2002, 5001, 0, 2000);
+    assert_null(trace.limit);
+    assert_int_equal(trace.lanes.items[0]->span_ns, 5000);
+}
+
+TEST(a_wait_does_not_split_a_span_that_one_sync_covers)
+{
+    LAUNCH(1, B);
+    LAUNCH(2, A);
+    CALL(3, EVENT_RECORD, .stream = A, .object = EVENT);
+    LAUNCH(4, A);
+    CALL(5, EVENT_WAIT, .stream = B, .object = EVENT);
+    CALL(6, CONTEXT_SYNC);
+    assert_int_equal(ended_count, 2);
+    assert_span(ended[1], 2, 6, 1, 2);
+    assert_int_equal(trace.processes.items[0]->busy.count, 0);
+}
+
+TEST(memory_is_still_counted_beyond_the_limit_of_streams)
+{
+    for (uint64_t i = 0; i <= MOST_LANES; i++)
+        CALL(1, STREAM_CREATE, .stream = A + i);
+    CALL(2, ALLOCATE, .object = 0x1000, .amount = 64);
+    assert_non_null(trace.limit);
+    assert_int_equal(trace.all.peak_bytes, 64);
 }
 
 /* 900 steps, each with a launch. Those before `growing` keep a MiB, and all are freed at the end. */
@@ -325,6 +361,10 @@ int main(void)
         cmocka_unit_test_setup(a_device_is_active_while_any_of_its_processes_is, start_afresh),
         cmocka_unit_test_setup(a_reused_pid_inherits_nothing, start_afresh),
         cmocka_unit_test_setup(a_stream_is_flagged_when_calls_were_lost_or_a_limit_blurs_it, start_afresh),
+        cmocka_unit_test_setup(an_event_stays_exact_amid_thousands_of_launches_and_overlap_counts_once,
+                               start_afresh),
+        cmocka_unit_test_setup(a_wait_does_not_split_a_span_that_one_sync_covers, start_afresh),
+        cmocka_unit_test_setup(memory_is_still_counted_beyond_the_limit_of_streams, start_afresh),
         cmocka_unit_test_setup(memory_that_keeps_growing_is_a_leak_but_a_warm_up_is_not, start_afresh),
         cmocka_unit_test_setup(random_programs_give_the_spans_of_a_simple_model, start_afresh),
     };

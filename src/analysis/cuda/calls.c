@@ -110,6 +110,7 @@ static void on_launch(const struct call *call)
     trace->last_launch_ns = trace->now_ns;
     trace->all.launches++;
     call->process->tally.launches++;
+    trace->graph_launches += graph;
     trace->small_grids += !graph && call->is->amount < SMALL_GRID;
     if (kernel || (kernel = kernel_named(trace, graph ? "(graph)" : "(unnamed)"))) {
         kernel->launches++;
@@ -142,21 +143,7 @@ static void note_wait(const struct call *call, enum wait_kind kind, bool closed)
 
 static bool cover_stream(const struct call *call)
 {
-    return mark_cover(call->trace, call->process,
-                      (struct mark){ .lane = lane_of(call), .before_ns = call->began_ns });
-}
-
-static bool cover_context(const struct call *call)
-{
-    uint64_t place = place_of(call, call->is->object);
-    bool any = false;
-
-    for (size_t i = 0; i < call->process->lanes.count; i++)
-        if (call->process->lanes.items[i]->place == place)
-            any |= mark_cover(
-                call->trace, call->process,
-                (struct mark){ .lane = call->process->lanes.items[i], .before_ns = call->began_ns });
-    return any;
+    return mark_cover(call->trace, (struct mark){ .lane = lane_of(call), .before_ns = call->began_ns });
 }
 
 /* An event that another thread recorded again meanwhile says nothing. */
@@ -170,11 +157,12 @@ static struct mark mark_of_event(const struct call *call)
 static void on_event_record(const struct call *call)
 {
     struct mark *event = entry_at(call, &call->process->events, call->is->object, sizeof *event);
+    struct lane *lane = lane_of(call);
 
-    if (event)
-        *event = (struct mark){ .lane = lane_of(call),
-                                .before_ns = is_captured(call) ? 0 : call->began_ns,
-                                .made_ns = call->began_ns };
+    if (event && lane)
+        *event = lane_mark(lane, call->began_ns);
+    if (event && (!lane || lane->captured_by))
+        event->before_ns = 0;
 }
 
 /* Waiting for an event that was recorded in a capture is how a stream joins it. */
@@ -187,7 +175,7 @@ static void on_event_wait(const struct call *call)
     if (lane && mark.lane && !mark.before_ns && !lane->captured_by)
         lane->captured_by = mark.lane->captured_by;
     else if (lane && mark.lane && !lane->captured_by)
-        lane_wait(lane, mark);
+        lane_wait(call->trace, lane, mark);
 }
 
 static void on_capture(const struct call *call)
@@ -276,13 +264,13 @@ static void on_sync(const struct call *call)
     uint64_t kind = call->is->kind;
 
     if (kind == CUDA_CONTEXT_SYNC) {
-        note_wait(call, WAIT_CONTEXT, cover_context(call));
+        note_wait(call, WAIT_CONTEXT,
+                  place_cover(call->trace, call->process, place_of(call, call->is->object), call->began_ns));
         return;
     }
 
     bool of_stream = kind == CUDA_STREAM_SYNC || kind == CUDA_STREAM_QUERY;
-    bool closed =
-        of_stream ? cover_stream(call) : mark_cover(call->trace, call->process, mark_of_event(call));
+    bool closed = of_stream ? cover_stream(call) : mark_cover(call->trace, mark_of_event(call));
 
     if (kind == CUDA_STREAM_SYNC || kind == CUDA_EVENT_SYNC)
         note_wait(call, of_stream ? WAIT_STREAM : WAIT_EVENT, closed);
@@ -336,7 +324,7 @@ static void on_call(struct trace *trace, const struct cuda_call *is, uint64_t ti
     struct call call = { .trace = trace,
                          .process = process_at(trace, is->pid),
                          .is = is,
-                         .began_ns = excess_u64(time_ns, is->duration_ns) };
+                         .began_ns = MIN(excess_u64(time_ns, is->duration_ns), UINT64_MAX - 1) };
     /* Ending a capture that went wrong fails, but still ends it. */
     bool done = !is->result || (is->kind == CUDA_CAPTURE_END && is->result == CAPTURE_INVALIDATED);
 
@@ -348,8 +336,8 @@ static void on_call(struct trace *trace, const struct cuda_call *is, uint64_t ti
 
 static void end_process(struct trace *trace, struct traced *process)
 {
-    for (size_t i = 0; i < process->lanes.count; i++)
-        mark_cover(trace, process, (struct mark){ .lane = process->lanes.items[i], .before_ns = UINT64_MAX });
+    while (process->busy.count)
+        place_cover(trace, process, process->busy.items[0]->place, UINT64_MAX);
     for (size_t i = 0; i < process->lanes.count; i++) {
         struct lane *lane = process->lanes.items[i];
 

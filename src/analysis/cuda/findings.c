@@ -15,7 +15,9 @@ static void judge_launches(const struct trace *trace, struct report *report)
     uint64_t launches = trace->all.launches;
     struct finding *finding;
 
-    if (launches >= OFTEN && percent_of(trace->closing_syncs, launches) >= 80) {
+    /* A sync after a graph is as it should be. */
+    if (launches >= OFTEN &&
+        percent_of(excess_u64(trace->closing_syncs, trace->graph_launches), launches) >= 80) {
         finding = report_add_finding(
             report, "cuda_sync_per_launch", SEVERITY_WARNING,
             "The host waited for the GPU %s times in %s launches, so the two hardly overlap.",
@@ -77,7 +79,7 @@ static void judge_growth(const struct trace *trace, struct report *report)
 
     finding->advice = "Look for buffers or tensors that each step keeps, such as a list of losses.";
     evidence_count(report, finding, "growth_bytes", "Rise of its floor", UNIT_BYTES,
-                   floors[COUNT(floors) - 1] - floors[1]);
+                   floors[COUNT(floors) - 1] - floors[0]);
 }
 
 void findings_report(const struct trace *trace, const struct cuda_summary *summary, struct report *report)

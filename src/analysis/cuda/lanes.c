@@ -28,7 +28,8 @@ struct lane *lane_at(struct trace *trace, struct traced *process, uint64_t strea
 
     if (lane)
         return lane;
-    if (trace->lanes.count == MOST_LANES) {
+    /* Default streams go on, as all synchronous allocations are filed under them. */
+    if (trace->lanes.count >= (stream ? MOST_LANES : 2 * MOST_LANES)) {
         trace->limit = "16,384 streams";
         return NULL;
     }
@@ -38,7 +39,7 @@ struct lane *lane_at(struct trace *trace, struct traced *process, uint64_t strea
                            .stream = stream,
                            .place = place,
                            .tid = tid,
-                           .process = &process->tally,
+                           .process = process,
                            .device = device_at(trace, place),
                            .blocking = stream == CUDA_PER_THREAD_STREAM };
     map_put(&trace->lanes_by_key, key, lane);
@@ -85,10 +86,26 @@ static void take_oldest(struct lane *lane, struct launches *into)
     lane->count--;
 }
 
+/* The oldest two that no event lies between, if there are such near the start. */
+static void merge_two(struct lane *lane)
+{
+    enum { FARTHEST = 32 };
+    size_t at = 0;
+
+    while (at < FARTHEST && pending_at(lane, at)->marked)
+        at++;
+    at %= FARTHEST;
+    merge(pending_at(lane, at + 1), pending_at(lane, at));
+    for (; at > 0; at--)
+        *pending_at(lane, at) = *pending_at(lane, at - 1);
+    lane->oldest++;
+    lane->count--;
+}
+
 static void make_room(struct lane *lane)
 {
     if (lane->capacity == MOST_PENDING) {
-        take_oldest(lane, pending_at(lane, 1));
+        merge_two(lane);
         return;
     }
 
@@ -103,13 +120,20 @@ static void make_room(struct lane *lane)
     lane->oldest = 0;
 }
 
+static void note_busy(struct trace *trace, struct lane *lane)
+{
+    if (!lane->busy)
+        *LIST_PUSH(trace->arena, &lane->process->busy) = lane;
+    lane->busy = true;
+}
+
 void lane_launch(struct trace *trace, struct lane *lane, struct launches launch)
 {
     size_t at = lane->count;
 
     if (!lane->count) {
         take_off(&trace->all.flight, launch.first_ns);
-        take_off(&lane->process->flight, launch.first_ns);
+        take_off(&lane->process->tally.flight, launch.first_ns);
         take_off(&lane->device->flight, launch.first_ns);
     }
     if (lane->count == lane->capacity) {
@@ -121,6 +145,7 @@ void lane_launch(struct trace *trace, struct lane *lane, struct launches launch)
         *pending_at(lane, at) = *pending_at(lane, at - 1);
     *pending_at(lane, at) = launch;
     lane->count++;
+    note_busy(trace, lane);
     lane->launches++;
     lane->device->launches++;
 }
@@ -164,45 +189,116 @@ static bool close_before(struct trace *trace, struct lane *lane, uint64_t before
     struct cuda_item span = span_of(trace, lane, &all);
 
     lane->spans++;
-    lane->span_ns += span.end - span.start;
+    lane->span_ns += excess_u64(span.end, MAX(span.start, lane->closed_ns)); /* spans can overlap */
+    lane->closed_ns = span.end;
     trace->ended(trace->self, &span);
     if (!lane->count) {
         land(&trace->all.flight, trace->now_ns);
-        land(&lane->process->flight, trace->now_ns);
+        land(&lane->process->tally.flight, trace->now_ns);
         land(&lane->device->flight, trace->now_ns);
     }
     return true;
 }
 
-/* One that is forgotten only leaves a span open for longer, which is still an upper bound. */
-void lane_wait(struct lane *lane, struct mark mark)
+struct mark lane_mark(struct lane *lane, uint64_t before_ns)
 {
-    lane->waits[lane->waits_made++ % MOST_WAITS] = mark;
+    if (lane->count)
+        pending_at(lane, lane->count - 1)->marked = true;
+    return (struct mark){ .lane = lane, .before_ns = before_ns, .made_ns = before_ns };
 }
 
-static bool cover(struct trace *trace, const struct traced *process, struct mark mark, int depth)
+/* One that is forgotten only leaves a span open for longer, which is still an upper bound. */
+void lane_wait(struct trace *trace, struct lane *lane, struct mark mark)
+{
+    lane->waits[lane->waits_made++ % MOST_WAITS] = mark;
+    note_busy(trace, lane);
+}
+
+/* The lanes that a sync covers outright: one; or in a place, all, or those that block the default stream. */
+struct reach {
+    struct traced *process;
+    struct lane *only;
+    uint64_t place, before_ns;
+    bool all;
+};
+
+static struct reach reach_of(struct mark mark)
+{
+    return (struct reach){ .process = mark.lane->process,
+                           .only = mark.lane->stream ? mark.lane : NULL,
+                           .place = mark.lane->place,
+                           .before_ns = mark.before_ns };
+}
+
+static struct lane *next_reached(struct reach reach, size_t *cursor)
+{
+    if (reach.only)
+        return (*cursor)++ ? NULL : reach.only;
+    while (*cursor < reach.process->busy.count) {
+        struct lane *lane = reach.process->busy.items[(*cursor)++];
+
+        if (lane->place == reach.place && (reach.all || lane->blocking || !lane->stream))
+            return lane;
+    }
+    return NULL;
+}
+
+/* Waits come second, lest one split a span that the sync covers whole. */
+static bool cover(struct trace *trace, struct reach reach, int depth)
 {
     enum { DEEPEST = 32 };
-    struct lane *lane = mark.lane;
-    bool any = close_before(trace, lane, mark.before_ns);
+    size_t closing = 0, waiting = 0;
+    bool any = false;
 
-    for (size_t i = 0; depth < DEEPEST && i < MIN(lane->waits_made, MOST_WAITS); i++) {
-        struct mark wait = lane->waits[i];
+    for (struct lane *lane; (lane = next_reached(reach, &closing));)
+        any |= close_before(trace, lane, reach.before_ns);
+    for (struct lane *lane; depth < DEEPEST && (lane = next_reached(reach, &waiting));) {
+        for (size_t age = 1; age <= MIN(lane->waits_made, MOST_WAITS); age++) {
+            struct mark *kept = &lane->waits[(lane->waits_made - age) % MOST_WAITS], wait = *kept;
 
-        if (wait.lane && wait.made_ns < mark.before_ns) {
-            lane->waits[i].lane = NULL;
-            any |= cover(trace, process, wait, depth + 1);
+            if (wait.lane && wait.made_ns < reach.before_ns) {
+                kept->lane = NULL;
+                any |= cover(trace, reach_of(wait), depth + 1);
+            }
         }
-    }
-    for (size_t i = 0; lane->stream == 0 && i < process->lanes.count; i++) {
-        mark.lane = process->lanes.items[i];
-        if (mark.lane->blocking && mark.lane->place == lane->place)
-            any |= cover(trace, process, mark, depth + 1);
     }
     return any;
 }
 
-bool mark_cover(struct trace *trace, const struct traced *process, struct mark mark)
+static bool is_idle(const struct lane *lane)
 {
-    return mark.lane && cover(trace, process, mark, 0);
+    for (size_t i = 0; i < MOST_WAITS; i++)
+        if (lane->waits[i].lane)
+            return false;
+    return !lane->count;
+}
+
+static bool cover_and_tidy(struct trace *trace, struct reach reach)
+{
+    struct traced *process = reach.process;
+    bool any = cover(trace, reach, 0);
+    size_t kept = 0;
+
+    if (reach.only)
+        return any;
+    for (size_t i = 0; i < process->busy.count; i++) {
+        struct lane *lane = process->busy.items[i];
+
+        lane->busy = !is_idle(lane);
+        if (lane->busy)
+            process->busy.items[kept++] = lane;
+    }
+    process->busy.count = kept;
+    return any;
+}
+
+bool mark_cover(struct trace *trace, struct mark mark)
+{
+    return mark.lane && cover_and_tidy(trace, reach_of(mark));
+}
+
+bool place_cover(struct trace *trace, struct traced *process, uint64_t place, uint64_t before_ns)
+{
+    return cover_and_tidy(
+        trace, (struct reach){ .process = process, .place = place, .before_ns = before_ns, .all = true });
 }

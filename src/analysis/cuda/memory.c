@@ -61,7 +61,7 @@ static void note_low_water(struct low_water *low, uint64_t now_ns, uint64_t befo
 /* `change` wraps around for a free. */
 static void account(struct trace *trace, const struct lane *lane, uint64_t change)
 {
-    struct tally *tallies[] = { &trace->all, lane->process, lane->device };
+    struct tally *tallies[] = { &trace->all, &lane->process->tally, lane->device };
 
     for (size_t i = 0; i < COUNT(tallies); i++) {
         tallies[i]->bytes += change;

@@ -37,6 +37,7 @@ struct tally {
 struct launches {
     uint64_t first_ns, last_ns, kernels, graphs;
     unsigned __int128 threads;
+    bool marked; /* an event was recorded after them */
 };
 
 /* All that was launched in a lane before a moment. */
@@ -50,15 +51,16 @@ struct mark {
 struct lane {
     uint64_t number, pid, stream, place;
     uint64_t tid; /* of a thread's own default stream; else 0 */
-    struct tally *process, *device;
-    bool blocking, doubtful;
+    struct traced *process;
+    struct tally *device;
+    bool blocking, doubtful, busy;
     struct lane *captured_by; /* the lane that began the capture which this one is part of */
 
     struct launches *pending; /* a ring */
     size_t oldest, count, capacity;
     struct mark waits[MOST_WAITS];
     uint64_t waits_made;
-    uint64_t launches, spans, span_ns;
+    uint64_t launches, spans, span_ns, closed_ns;
 };
 
 /* A span or an allocation. The end of an allocation that is live is 0. */
@@ -81,8 +83,8 @@ struct kernel {
 struct traced {
     uint64_t pid;
     struct tally tally;
-    LIST(struct lane *) lanes;
-    struct map streams, functions;        /* by handle: lanes and kernels, which it does not own */
+    LIST(struct lane *) lanes, busy; /* the second may have work pending or waits, and the others have none */
+    struct map streams, functions;   /* by handle: lanes and kernels, which it does not own */
     struct map threads, contexts, events; /* which it does */
     struct map allocations, handles;
     void *ranges; /* the allocations again, for tsearch() */
@@ -115,7 +117,7 @@ struct trace { /* all zero but for these four has seen nothing */
     LIST(struct lane *) lanes;
     LIST(struct kernel *) kernels;
 
-    uint64_t calls, failed_calls, lost_calls, captured_launches, small_grids, closing_syncs;
+    uint64_t calls, failed_calls, lost_calls, captured_launches, graph_launches, small_grids, closing_syncs;
     uint64_t allocations, blocking_frees, missed_frees;
     struct spent waits[WAIT_KINDS], copies[DIRECTIONS][COPY_SIZES], allocating;
     struct low_water low_water;
@@ -131,9 +133,13 @@ void trace_release(struct trace *trace);
 struct lane *lane_at(struct trace *trace, struct traced *process, uint64_t stream, uint64_t place,
                      uint64_t tid);
 void lane_launch(struct trace *trace, struct lane *lane, struct launches launch);
-void lane_wait(struct lane *lane, struct mark mark);
+/* For an event that is recorded now. */
+struct mark lane_mark(struct lane *lane, uint64_t before_ns);
+void lane_wait(struct trace *trace, struct lane *lane, struct mark mark);
 /* Ends now, as spans, what the mark covers and all that this had to wait for. Gives whether there was any. */
-bool mark_cover(struct trace *trace, const struct traced *process, struct mark mark);
+bool mark_cover(struct trace *trace, struct mark mark);
+/* The same for all of a process's lanes in one place. */
+bool place_cover(struct trace *trace, struct traced *process, uint64_t place, uint64_t before_ns);
 /* What is pending, as a span that ends now. */
 struct cuda_item lane_open_span(const struct trace *trace, const struct lane *lane);
 uint64_t flight_ns(const struct flight *flight, uint64_t now_ns);

@@ -84,7 +84,7 @@ static bool check_scope(const struct source_env *env, struct err *err)
     if (env->job && KNOWN(env->request->pids))
         return err_set(err, EINVAL, "give either a command or --pid, not both");
     if (!env->job && !KNOWN(env->request->pids)) {
-        err_format(err, ENOTSUP, "tracing the whole machine is not supported");
+        err_format(err, EINVAL, "tracing the whole machine is not supported");
         return err_hint(err, "Give a command, or --pid.");
     }
     return true;
