@@ -125,14 +125,30 @@ static void put_aligned(struct frame *frame, const struct column *column, int x,
                 column->width, ink, text);
 }
 
+static const float *spark_values(const struct frame *frame, const struct column *column,
+                                 const struct gpu_row *gpu)
+{
+    return frame_live(frame, history_gpu(&frame->host->history, &gpu->identity), column->field->key,
+                      (size_t)column->width);
+}
+
+static void scale_sparks(const struct frame *frame, const struct table *table, struct column *column)
+{
+    for (size_t i = 0; column->spark && column->width && i < table->count; i++) {
+        const float *values = spark_values(frame, column, table->rows[i]);
+        double top = values ? chart_top(values, (size_t)column->width, column->field->unit) : 0;
+
+        column->top = MAX(column->top, top);
+    }
+}
+
 static void draw_spark(struct frame *frame, const struct column *column, const struct gpu_row *gpu,
                        struct area area)
 {
-    const float *values = frame_live(frame, history_gpu(&frame->host->history, &gpu->identity),
-                                     column->field->key, (size_t)area.width);
+    const float *values = spark_values(frame, column, gpu);
 
     if (values)
-        chart_spark(frame->canvas, area, values, chart_top(values, (size_t)area.width, column->field->unit));
+        chart_spark(frame->canvas, area, values, column->top);
 }
 
 static void draw_row(struct frame *frame, const struct table *table, const void *row, struct area area,
@@ -220,6 +236,8 @@ void table_draw(struct frame *frame, struct table *table, struct area area, stru
     size_t room = (size_t)MAX(area.height - 1, 0), page = room - (table->count > room && room > 1);
 
     fit_columns(frame, table, area.width);
+    for (size_t i = 0; i < table->columns.count; i++)
+        scale_sparks(frame, table, &table->columns.items[i]);
     draw_heading(frame, table, area, cursor);
     if (cursor)
         follow_cursor(frame, table, cursor, MAX(page, 1));

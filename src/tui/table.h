@@ -7,6 +7,7 @@ struct column {
     const struct field *field;
     bool optional, bar, spark;
     int width;
+    double top; /* of its sparks, which share a scale so that rows can be compared */
 };
 
 struct table {

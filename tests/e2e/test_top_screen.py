@@ -104,6 +104,13 @@ def test_charts_are_braille_and_coloured_where_that_can_be(screen):
     assert re.search(r"\033\[[\d;]*3[1-8][;m]", top.text("-e"))
 
 
+def test_the_sparks_of_a_column_share_a_scale(screen):
+    top = screen(size=(200, 60))
+    top.press("5")
+    latest = re.findall(r"([\u2581-\u2588]) +[\d,.]+$", top.shows("Power, lately"), re.MULTILINE)
+    assert latest[7] < latest[3] < latest[0]  # about 70, 390 and 650 W
+
+
 def test_search_filter_and_sort_choose_the_rows_and_their_order(screen):
     top = screen()
     top.press("3", "/", "jupy", "Enter")
