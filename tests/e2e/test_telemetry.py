@@ -193,6 +193,7 @@ def test_values_agree_with_sysstat(rigprof):
     peers = {"mpstat": "mpstat -o JSON", "iostat": "iostat -dxy -o JSON", "sar": "sar -r -w -n DEV"}
     script = "".join(f"{command} 2 1 >{name} & " for name, command in peers.items())
     script += f"sleep 0.3; {load}; wait"
+    os.sync()  # lest older writes reach the disk in those milliseconds
     report = rigprof.json("telemetry", "--interval", "1h", "--", "sh", "-c", script,
                           env={"PATH": os.environ["PATH"], "LC_ALL": "C"})
     stretch = summary(report, "cpu_busy_percent")["measured_s"] / 2
